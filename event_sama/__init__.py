@@ -1,0 +1,1 @@
+"""Segment an event-camera recording from a sentence (Event-SAMA, arXiv:2610.39676)."""

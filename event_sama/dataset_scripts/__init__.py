@@ -1,0 +1,1 @@
+"""From RGB sources to an event corpus."""

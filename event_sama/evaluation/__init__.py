@@ -1,0 +1,1 @@
+"""J&F, benchmarks, protocols and baselines."""

@@ -1,0 +1,1 @@
+"""From event files to what the model reads."""

@@ -1,0 +1,1 @@
+"""Recipes, training material and the Accelerate loop."""
