@@ -56,7 +56,9 @@ class MaskTrack:
         masks = np.zeros((chosen.size, self.height, self.width), bool)
         for mask, index in zip(masks, chosen.flat, strict=True):
             mask[:] = decode_mask(self.counts[index], self.height, self.width)
-        return masks[slice(None) if isinstance(frames, slice) else np.arange(chosen.size).reshape(chosen.shape), *within]
+        return masks[
+            slice(None) if isinstance(frames, slice) else np.arange(chosen.size).reshape(chosen.shape), *within
+        ]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         return np.asarray(self[:], dtype)

@@ -1,0 +1,120 @@
+"""From events to the tensors that the model reads."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch.nn.functional import interpolate
+from transformers.feature_extraction_utils import BatchFeature, FeatureExtractionMixin
+
+from event_sama.processing.stream import EventSource
+
+if TYPE_CHECKING:  # these modules import Numba, which `import event_sama` should not wait for
+    from event_sama.processing.survey import Survey
+
+PICTURES = ("traces", "pseudo_rgb")
+
+
+class EventFeatureExtractor(FeatureExtractionMixin):
+    """Makes a polarity frame and a picture of the events at each requested time.
+
+    The outputs are `polarity_frames`, (T, 2, polarity_size, polarity_size) counts as asinh(x) / 4, and either
+    `traces`, (T, 8, picture_size, picture_size) for the renderer, or `pixel_values`, (T, 3, ...) in 0..1.
+
+    Args:
+        picture: "traces", or the paper's "pseudo_rgb".
+        picture_size: Side of the picture.
+        polarity_size: Side of the polarity frames, which is the vision tower's input size.
+        window_us: Length of a polarity frame and the traces' unit of time. None matches it to the event rate.
+        remove_hot_pixels: Whether to leave out pixels that fire far more often than their neighbours.
+        merge_polarities: Whether both channels hold the mean of ON and OFF, as in the paper's ablation.
+    """
+
+    model_input_names = ("polarity_frames", "traces", "pixel_values")
+
+    def __init__(
+        self,
+        picture: str = "traces",
+        picture_size: int = 512,
+        polarity_size: int = 448,
+        window_us: int | None = None,
+        remove_hot_pixels: bool = True,
+        merge_polarities: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if picture not in PICTURES:
+            raise ValueError(f"picture must be one of {', '.join(PICTURES)}, not {picture!r}")
+        self.picture = picture
+        self.picture_size = picture_size
+        self.polarity_size = polarity_size
+        self.window_us = window_us
+        self.remove_hot_pixels = remove_hot_pixels
+        self.merge_polarities = merge_polarities
+
+    def survey(self, events: EventSource) -> "Survey":
+        """The hot pixels and the window for this recording. Settings that need neither read no event."""
+        from event_sama.processing.survey import Survey, survey
+
+        if self.window_us is not None and self.window_us < 1:
+            raise ValueError(f"window_us must be at least 1, not {self.window_us}")
+        none = np.zeros((events.height, events.width), bool)
+        if self.window_us is not None and not self.remove_hot_pixels:
+            return Survey(none, np.nan, np.nan, int(self.window_us))
+        found = survey(events)
+        hot_pixels = found.hot_pixels if self.remove_hot_pixels else none
+        return Survey(hot_pixels, found.rate, found.local_rate, int(self.window_us or found.window_us))
+
+    def __call__(self, events: EventSource, times_us: Sequence[int], survey: "Survey | None" = None) -> BatchFeature:
+        """The features at all times at once. `chunks` gives the same in bounded memory."""
+        if not len(times_us):
+            raise ValueError("no times were given")
+        return next(self.chunks(events, times_us, survey, len(times_us)))
+
+    def chunks(
+        self, events: EventSource, times_us: Sequence[int], survey: "Survey | None" = None, chunk_size: int = 8
+    ) -> Iterator[BatchFeature]:
+        """The features of `chunk_size` times after another. Times are on the recording's clock, best ascending."""
+        frames = self._frames(events, times_us, survey or self.survey(events))
+        while chunk := list(islice(frames, chunk_size)):
+            yield BatchFeature({name: torch.cat([frame[name] for frame in chunk]) for name in chunk[0]})
+
+    def from_images(self, images: Iterable[NDArray[np.uint8]]) -> BatchFeature:
+        """The features of RGB frames in place of events, for baselines. Their polarity frames are empty."""
+        pixels = torch.cat([self._pixels(image) for image in images])
+        polarity = torch.zeros(len(pixels), 2, self.polarity_size, self.polarity_size)
+        return BatchFeature({"polarity_frames": polarity, "pixel_values": pixels})
+
+    def _frames(
+        self, events: EventSource, times_us: Sequence[int], survey: "Survey"
+    ) -> Iterator[dict[str, torch.Tensor]]:
+        from event_sama.processing.frames import count_events, pseudo_rgb
+        from event_sama.processing.traces import iter_traces
+
+        traces = iter_traces(events, times_us, survey.window_us, self.picture_size, survey.hot_pixels)
+        half = max(survey.window_us // 2, 1)
+        for time_us in map(int, times_us):
+            counts = np.zeros((2, events.height, events.width), np.float32)
+            for chunk in events.chunks(time_us - half, time_us + half):
+                counts += count_events(chunk)
+            counts *= ~survey.hot_pixels
+            if self.merge_polarities:
+                counts[:] = counts.mean(axis=0)
+            frame = {"polarity_frames": _resize(torch.from_numpy(counts), self.polarity_size).asinh() / 4}
+            if self.picture == "traces":
+                frame["traces"] = _resize(torch.from_numpy(next(traces)).permute(2, 0, 1), self.picture_size)
+            else:
+                frame["pixel_values"] = self._pixels(pseudo_rgb(counts))
+            yield frame
+
+    def _pixels(self, image: NDArray[np.uint8]) -> torch.Tensor:
+        resized = Image.fromarray(image).convert("RGB").resize((self.picture_size,) * 2, Image.Resampling.BICUBIC)
+        return torch.from_numpy(np.array(resized)).permute(2, 0, 1)[None] / 255
+
+
+def _resize(channels: torch.Tensor, size: int) -> torch.Tensor:
+    return interpolate(channels[None], (size, size), mode="bilinear")

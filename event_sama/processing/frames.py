@@ -1,0 +1,27 @@
+"""Polarity frames: ON and OFF counts per pixel, and the paper's picture of them."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from event_sama.processing.stream import EventStream
+
+
+@numba.njit(cache=True, nogil=True)
+def _count(counts: NDArray, x: NDArray, y: NDArray, p: NDArray) -> None:
+    for i in range(len(x)):
+        counts[np.uint8(not p[i]), y[i], x[i]] += 1
+
+
+def count_events(events: EventStream) -> NDArray[np.int32]:
+    """Counts of shape (2, H, W): channel 0 is ON, channel 1 is OFF."""
+    counts = np.zeros((2, events.height, events.width), np.int32)
+    _count(counts, events.x, events.y, events.p)
+    return counts
+
+
+def pseudo_rgb(counts: NDArray) -> NDArray[np.uint8]:
+    """The paper's (H, W, 3) picture: red is OFF, green is both and blue is ON, each scaled by its own maximum."""
+    on, off = counts.astype(np.float32)
+    channels = [channel / (channel.max() or 1) for channel in (off, on + off, on)]
+    return (255 * np.stack(channels, axis=-1)).astype(np.uint8)

@@ -1,0 +1,105 @@
+"""Traces: sums of events per pixel that fade with their distance from a moment, into the past and into the future.
+
+A signed trace is the log intensity now less its recent (or coming) average, so it shows surfaces where a polarity
+frame shows edges. Looking ahead as well as back is what makes the first moments of a recording visible.
+
+Time is cut into blocks. With weights anchored at a block's start, every trace inside the block is
+
+    exp(-rate * (t - start)) * (what the neighbouring blocks contribute + the block's weighted events before t)
+
+where a negative rate looks ahead. So each event is read twice, whatever the mask rate, and a trace depends only on
+its own time, not on which other times are asked for.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from event_sama.processing.stream import EventSource
+
+# Per channel, in units of the recording's time scale: six signed traces, then two that ignore polarity.
+TIME_CONSTANTS = np.array([1, 4, 16, -1, -4, -16, 1, -1], np.float64)
+OFF_WEIGHTS = np.array([-1, -1, -1, -1, -1, -1, 1, 1], np.float64)
+TRACE_CHANNELS = len(TIME_CONSTANTS)
+BLOCK = 8  # units; float32 must hold a ratio of exp(BLOCK) between weights
+REACH = 6  # blocks to either side, which is three of the longest time constant
+STEPS = 1024  # weights per block
+
+
+@numba.njit(cache=True, nogil=True)
+def _accumulate(
+    sums: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray,
+    start_us: int, steps_per_us: float, weights: NDArray, rows: NDArray, columns: NDArray, ignored: NDArray,
+) -> None:  # fmt: skip
+    for i in range(len(t)):
+        if not ignored[y[i], x[i]]:
+            row, column = rows[y[i]], columns[x[i]]
+            step, sign = np.uint32((t[i] - start_us) * steps_per_us), np.uint8(p[i])
+            for channel in range(TRACE_CHANNELS):
+                sums[row, column, channel] += weights[step, sign, channel]
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_scaled(sums: NDArray, block: NDArray, scale: NDArray) -> None:
+    for row in range(sums.shape[0]):
+        for i in range(sums.shape[1]):
+            sums[row, i] += block[row, i] * scale[i]
+
+
+def iter_traces(
+    events: EventSource, times_us: Iterable[int], unit_us: int, max_size: int, ignored: NDArray[np.bool_]
+) -> Iterator[NDArray[np.float32]]:
+    """Yield the (h, w, TRACE_CHANNELS) traces at each time, in events per pixel. Ascending times are fastest.
+
+    Args:
+        unit_us: The shortest time constant.
+        max_size: A side of the sensor that is longer than this is averaged down to it.
+        ignored: (H, W), True for pixels whose events are left out.
+    """
+    rows, columns = (_bins(side, max_size) for side in (events.height, events.width))
+    area = np.outer(np.bincount(rows), np.bincount(columns)).astype(np.float32)
+    height, width = area.shape
+    per_pixel = np.repeat(1 / area, TRACE_CHANNELS, axis=1)
+    rates, block_us = 1 / TIME_CONSTANTS, BLOCK * unit_us
+    on_weights = np.exp(np.outer((np.arange(STEPS) + 0.5) * BLOCK / STEPS, rates))
+    weights = np.stack([on_weights * OFF_WEIGHTS, on_weights], axis=1).astype(np.float32)
+
+    def across(per_channel: NDArray) -> NDArray[np.float32]:  # whole rows multiply far faster than single pixels
+        return np.tile(per_channel.astype(np.float32), width)
+
+    def add_events(sums: NDArray, anchor_us: int, start_us: int, end_us: int) -> NDArray[np.float32]:
+        grid = sums.reshape(height, width, TRACE_CHANNELS)
+        for c in events.chunks(start_us, end_us):
+            _accumulate(grid, c.t, c.x, c.y, c.p, anchor_us, STEPS / block_us, weights, rows, columns, ignored)
+        return sums
+
+    @lru_cache(2 * REACH)
+    def block_sum(start_us: int) -> NDArray[np.float32]:
+        return add_events(np.zeros_like(per_pixel), start_us, start_us, start_us + block_us)
+
+    def neighbours(anchor_us: int) -> NDArray[np.float32]:
+        sums = np.zeros_like(per_pixel)
+        for offset in range(-REACH, REACH):
+            start_us = anchor_us + offset * block_us
+            if events.start_us - block_us < start_us < events.end_us:
+                side = np.where(rates > 0, offset < 0, -float(offset >= 0))
+                _add_scaled(sums, block_sum(start_us), across(side * np.exp(-np.abs(rates * offset * BLOCK))))
+        return sums
+
+    anchor_us = read_us = None
+    for time_us in map(int, times_us):
+        start_us = time_us - (time_us - events.start_us) % block_us
+        if start_us != anchor_us or read_us is None or time_us < read_us:
+            anchor_us, read_us, sums = start_us, start_us, neighbours(start_us)
+        add_events(sums, start_us, read_us, time_us)
+        read_us = time_us
+        traces = sums * per_pixel
+        traces *= across(np.exp(-rates * (time_us - start_us) / unit_us))
+        yield traces.reshape(height, width, TRACE_CHANNELS)
+
+
+def _bins(side: int, max_size: int) -> NDArray[np.uint16]:
+    return ((2 * np.arange(side) + 1) * min(side, max_size) // (2 * side)).astype(np.uint16)
