@@ -1,0 +1,149 @@
+"""From columns of numbers, as files and users give them, to events that the rest of the package can trust."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_SIDE = 8192
+MAX_TIME_US = 2**61
+MAX_SHARE_OUTSIDE = 0.01
+MICROSECONDS_PER = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+
+_NOWHERE = np.iinfo(np.uint16).max
+
+
+class EventWarning(UserWarning):
+    """Something about the events was guessed, repaired or left out."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, EventWarning, stacklevel=3)
+
+
+class Columns(NamedTuple):
+    t: NDArray
+    x: NDArray
+    y: NDArray
+    p: NDArray
+
+    def take(self, key: slice | NDArray) -> "Columns":
+        return Columns(*(column[key] for column in self))
+
+    def check(self) -> "Columns":
+        """Refuse anything but four columns of numbers of one length."""
+        if self.t.ndim != 1 or any(column.shape != self.t.shape for column in self):
+            shapes = ", ".join(str(column.shape) for column in self)
+            raise ValueError(f"t, x, y and p must be one-dimensional and equally long; their shapes are {shapes}")
+        for name, column in zip(self._fields, self, strict=True):
+            if column.dtype.kind not in "biuf":
+                raise ValueError(f"{name} must hold numbers, not {column.dtype}")
+        return self
+
+
+def check_size(width: int, height: int) -> tuple[int, int]:
+    if not all(0 < side <= MAX_SIDE and side == int(side) for side in (width, height)):
+        raise ValueError(f"a sensor of {width}x{height} pixels is not possible: a side has 1 to {MAX_SIDE} pixels")
+    return int(width), int(height)
+
+
+def to_microseconds(t: NDArray, unit: str) -> NDArray[np.int64]:
+    """Times in `unit` as whole microseconds, rounded. Integers never pass through floats."""
+    if unit not in MICROSECONDS_PER:
+        raise ValueError(f"time_unit must be one of {', '.join(MICROSECONDS_PER)}, not {unit!r}")
+    scale = MICROSECONDS_PER[unit]
+    if len(t) and not max(-float(t.min()), float(t.max())) < min(MAX_TIME_US / scale, 2**62):
+        raise ValueError(f"times from {t.min()} to {t.max()} {unit} are not possible; check time_unit (--time-unit)")
+    if t.dtype.kind == "f":
+        return np.rint(t.astype(np.float64, copy=False) * scale).astype(np.int64)
+    t = t.astype(np.int64, copy=False)
+    return (t + 500) // 1000 if unit == "ns" else t if unit == "us" else t * int(scale)
+
+
+def is_whole(values: NDArray) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
+
+
+def is_polarity(values: NDArray) -> bool:
+    on = values == 1
+    return bool((on | (values == 0)).all() or (on | (values == -1)).all())
+
+
+def _polarity(values: NDArray) -> NDArray[np.bool_]:
+    if values.dtype != np.bool_ and not is_polarity(values):
+        found = ", ".join(f"{value:g}" for value in np.unique(values)[:6])
+        raise ValueError(f"polarity must be 0/1, -1/+1 or boolean, but has the values {found}; check the columns")
+    return values if values.dtype == np.bool_ else values > 0
+
+
+def _coordinate(values: NDArray) -> NDArray[np.uint16]:
+    """Round to pixels. What does not fit 16 bits becomes a pixel that no sensor has."""
+    if values.dtype not in (np.uint8, np.uint16):
+        values = np.rint(values) if values.dtype.kind == "f" else values
+        if len(values) and not 0 <= float(values.min()) <= float(values.max()) < MAX_SIDE:
+            values = values.astype(np.float64)
+            values = np.where((values >= 0) & (values < MAX_SIDE), values, _NOWHERE)
+    return values.astype(np.uint16, copy=False)
+
+
+class Cleaner:
+    """Cleans a recording's blocks one after another, and keeps count of what that took."""
+
+    def __init__(self, size: tuple[int, int] | None) -> None:
+        self.size = size and check_size(*size)
+        self.total = self.outside = self.late = self.step_back_us = 0
+        self._largest_x = self._largest_y = -1
+        self._latest = -MAX_TIME_US
+
+    def __call__(self, columns: Columns) -> Columns:
+        """The events that lie on the sensor, stably sorted, in `EventStream`'s types. `t` must be in int64 µs."""
+        columns = Columns(columns.t, _coordinate(columns.x), _coordinate(columns.y), _polarity(columns.p))
+        self.total += len(columns.t)
+        return self._sort(self._drop_outside(columns))
+
+    def _drop_outside(self, columns: Columns) -> Columns:
+        if not len(columns.t):
+            return columns
+        width, height = self.size or (MAX_SIDE, MAX_SIDE)
+        x, y = int(columns.x.max()), int(columns.y.max())
+        if x >= width or y >= height:
+            inside = (columns.x < width) & (columns.y < height)
+            self.outside += int(np.count_nonzero(~inside))
+            return self._drop_outside(columns.take(inside))
+        self._largest_x, self._largest_y = max(self._largest_x, x), max(self._largest_y, y)
+        return columns
+
+    def _sort(self, columns: Columns) -> Columns:
+        t = columns.t
+        if not len(t):
+            return columns
+        if t[0] < self._latest or (t[1:] < t[:-1]).any():
+            lag = np.maximum.accumulate(np.maximum(t, self._latest)) - t
+            self.late += int(np.count_nonzero(lag))
+            self.step_back_us = max(self.step_back_us, int(lag.max()))
+            columns = columns.take(np.argsort(t, kind="stable"))
+        self._latest = max(self._latest, int(columns.t[-1]))
+        return columns
+
+    def finish(self) -> tuple[int, int]:
+        """Report what was repaired, refuse what cannot be, and give the sensor's size."""
+        if self.outside:
+            sensor = "the {}x{} sensor".format(*self.size) if self.size else f"any sensor (0 to {MAX_SIDE - 1})"
+            found = f"{self.outside:,} of {self.total:,} events lie outside {sensor}"
+            if self.outside > MAX_SHARE_OUTSIDE * self.total:
+                raise ValueError(f"{found}; check width, height and columns (--width, --height, --columns)")
+            warn(f"{found} and were dropped")
+        if self.late:
+            reset = ": if the clock was reset, two scenes now overlap" if self.step_back_us > 1_000_000 else ""
+            warn(f"{self.late:,} events came out of order, up to {self.step_back_us:,} µs late, and were moved{reset}")
+        if self.size:
+            return self.size
+        if not self.total:
+            raise ValueError("there are no events")
+        width, height = self._largest_x + 1, self._largest_y + 1
+        warn(
+            f"the sensor size is not stated, so {width}x{height} was taken from the largest coordinates; "
+            "width and height (--width, --height) set it"
+        )
+        return width, height

@@ -1,0 +1,44 @@
+"""Open any event recording, from a file or from memory. Formats and options are in docs/event-files.md."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..recording import ReaderOptions, Recording, errors_named
+from ..stream import EventSource, EventStream
+
+
+def open_events(source: Any, **options: Any) -> EventSource:
+    """Open a recording to read it by time window, with memory that follows the window and not the file.
+
+    Args:
+        source: A path, which gives a `Recording`; a structured array, a dict of columns, or an N×4 array or tensor;
+            or an `EventSource`, which is returned as it is.
+        **options: The fields of `ReaderOptions`, for what the file does not say about itself.
+    """
+    if isinstance(source, EventSource):
+        if ReaderOptions(**options) != ReaderOptions():
+            raise ValueError("reader options apply to files and arrays, not to events that are already open")
+        return source
+    return open_recording(source, ReaderOptions(**options))
+
+
+def read_events(source: Any, start_us: int | None = None, end_us: int | None = None, **options: Any) -> EventStream:
+    """Read the events with `start_us <= t < end_us`, on the file's clock, into memory. See `open_events`.
+
+    Example:
+        >>> events = read_events("street.raw")
+        >>> events.t, events.x, events.y, events.p, events.width, events.height
+    """
+    if start_us is None and end_us is None and not isinstance(source, EventSource):
+        return open_recording(source, ReaderOptions(**options), keep_all=True).window()
+    return open_events(source, **options).window(start_us, end_us)
+
+
+def open_recording(source: Any, options: ReaderOptions, keep_all: bool = False) -> Recording:
+    from .detection import decoder_for_file, decoder_for_memory  # brings in HDF5, which most importers never need
+
+    if not isinstance(source, str | os.PathLike):
+        return Recording("events in memory", decoder_for_memory(source, options), options, keep_all)
+    with errors_named(str(source)):
+        return Recording(str(source), decoder_for_file(Path(source).absolute(), options), options, keep_all)

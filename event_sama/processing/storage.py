@@ -1,0 +1,107 @@
+"""Our own event file: HDF5 with plain columns, an index of blocks, frame times and a note of how it was made.
+
+The layout is in docs/event-files.md. Every later release must open these files, so a change needs a new `VERSION`.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import hdf5plugin
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .atomic import atomic_path
+from .cleaning import Columns, check_size
+from .recording import Decoder
+from .stream import EventStream
+
+FORMAT = "event-sama"
+VERSION = 1
+BLOCK_EVENTS = 1 << 17
+
+_TYPES = {"t": np.int64, "x": np.uint16, "y": np.uint16, "p": np.uint8}
+
+
+def write_events(
+    path: str | os.PathLike[str],
+    chunks: Iterable[EventStream],
+    width: int,
+    height: int,
+    frame_times_us: ArrayLike | Callable[[], ArrayLike] | None = None,
+    metadata: dict[str, Any] | None = None,
+) -> int:
+    """Store `chunks`, which follow one another in time, and return the number of events.
+
+    The file appears whole or not at all, and does not depend on how the events were cut into chunks.
+    `frame_times_us` and `metadata` (JSON) are read after the last chunk; the former may be a function.
+    """
+    width, height = check_size(width, height)
+    with atomic_path(path) as partial, h5py.File(partial, "w", rdcc_nbytes=0) as file:
+        storage = {"chunks": (BLOCK_EVENTS,), "shuffle": True, "fletcher32": True, **hdf5plugin.Zstd(clevel=1)}
+        datasets = [file.create_dataset(name, (0,), kind, maxshape=(None,), **storage) for name, kind in _TYPES.items()]
+        index: list[tuple[int, int, int]] = []
+        count = 0
+        for block in _blocks(chunks, width, height):
+            t = block.t
+            if (index and t[0] < index[-1][1]) or (t[1:] < t[:-1]).any():
+                raise ValueError("events must be written in time order")
+            if block.x.max() >= width or block.y.max() >= height:
+                raise ValueError(f"events lie outside the {width}x{height} sensor")
+            for dataset, column in zip(datasets, (t, block.x, block.y, block.p.view(np.uint8)), strict=True):
+                dataset.resize((count + len(t),))
+                dataset[count:] = column
+            index.append((t[0], t[-1], len(t)))
+            count += len(t)
+        file["index"] = np.array(index, np.int64).reshape(-1, 3)
+        if frame_times_us is not None:
+            times = frame_times_us() if callable(frame_times_us) else frame_times_us
+            file["frame_times_us"] = np.asarray(times, np.int64)
+        file.attrs.update(format=FORMAT, version=VERSION, width=width, height=height)
+        file.attrs["metadata"] = json.dumps(metadata or {})
+    return count
+
+
+def _blocks(chunks: Iterable[EventStream], width: int, height: int) -> Iterator[EventStream]:
+    """Cut the events anew into full blocks and a last, shorter one."""
+    waiting: list[EventStream] = []
+    room = BLOCK_EVENTS
+    for chunk in chunks:
+        while len(chunk) >= room:
+            yield EventStream.concatenate([*waiting, chunk[:room]], width, height) if waiting else chunk[:room]
+            chunk, waiting, room = chunk[room:], [], BLOCK_EVENTS
+        if len(chunk):
+            waiting.append(EventStream.concatenate([chunk], width, height))  # a copy: the caller may reuse its buffers
+            room -= len(chunk)
+    if waiting:
+        yield EventStream.concatenate(waiting, width, height)
+
+
+class StoredEvents(Decoder):
+    """Reads what `write_events` wrote. It keeps no file open, so it can be pickled or forked."""
+
+    index: np.ndarray
+
+    def __init__(self, file: h5py.File) -> None:
+        version = int(file.attrs["version"])
+        if version > VERSION:
+            raise ValueError(f"this event file has version {version}, and we read up to {VERSION}: upgrade event-sama")
+        self.format = f"Event-SAMA HDF5, version {version}"
+        self.size = int(file.attrs["width"]), int(file.attrs["height"])
+        self.metadata = json.loads(file.attrs["metadata"])
+        self.frame_times_us = file["frame_times_us"][:] if "frame_times_us" in file else None
+        self.index = file["index"][:]
+        self._path = Path(file.filename)
+        self._starts = np.concatenate([[0], np.cumsum(self.index[:, 2])])
+        if any(len(file[name]) != self._starts[-1] for name in _TYPES):
+            raise ValueError("the file is damaged: its index does not match its events")
+
+    def scan(self) -> Iterator[Columns]:
+        return map(self.block, range(len(self.index)))
+
+    def block(self, number: int) -> Columns:
+        with h5py.File(self._path, "r", rdcc_nbytes=0) as file:
+            return Columns(*(file[name][self._starts[number] : self._starts[number + 1]] for name in _TYPES))
