@@ -87,6 +87,11 @@ def _coordinate(values: NDArray) -> NDArray[np.uint16]:
     return values.astype(np.uint16, copy=False)
 
 
+def narrow(columns: Columns) -> Columns:
+    """The same events in `EventStream`'s types. `t` must be in int64 µs already."""
+    return Columns(columns.t, _coordinate(columns.x), _coordinate(columns.y), _polarity(columns.p))
+
+
 class Cleaner:
     """Cleans a recording's blocks one after another, and keeps count of what that took."""
 
@@ -97,10 +102,9 @@ class Cleaner:
         self._latest = -MAX_TIME_US
 
     def __call__(self, columns: Columns) -> Columns:
-        """The events that lie on the sensor, stably sorted, in `EventStream`'s types. `t` must be in int64 µs."""
-        columns = Columns(columns.t, _coordinate(columns.x), _coordinate(columns.y), _polarity(columns.p))
+        """The events that lie on the sensor, stably sorted, in `EventStream`'s types."""
         self.total += len(columns.t)
-        return self._sort(self._drop_outside(columns))
+        return self._sort(self._drop_outside(narrow(columns)))
 
     def _drop_outside(self, columns: Columns) -> Columns:
         if not len(columns.t):

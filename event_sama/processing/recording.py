@@ -1,5 +1,7 @@
 """A recording on disk, read by time window through an index of its blocks."""
 
+import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -50,6 +52,12 @@ class ReaderOptions:
             raise ValueError("give both width and height (--width, --height), or neither")
         return check_size(self.width, self.height)
 
+    def refuse(self, files: str, *names: str) -> None:
+        """Reject options that would have no effect."""
+        for name in names:
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name} (--{name.replace('_', '-')}) does not apply to {files}")
+
 
 class Decoder(ABC):
     """One file's events as numbered blocks of bounded size, in the file's order, with `t` in int64 µs."""
@@ -74,11 +82,13 @@ class Decoder(ABC):
 
 @contextmanager
 def errors_named(name: str) -> Iterator[None]:
-    """Say which recording an error is about."""
+    """Say which recording an error is about, and make it a `ValueError` or an `OSError`."""
     try:
         yield
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:  # from zipfile, gzip and h5py
+        raise ValueError(f"{name}: the file is damaged or cannot be unpacked ({error})") from error
     except OSError as error:
         if error.filename:
             raise

@@ -1,7 +1,6 @@
 """Open any event recording, from a file or from memory. Formats and options are in docs/event-files.md."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from ..recording import ReaderOptions, Recording, errors_named
@@ -36,9 +35,8 @@ def read_events(source: Any, start_us: int | None = None, end_us: int | None = N
 
 
 def open_recording(source: Any, options: ReaderOptions, keep_all: bool = False) -> Recording:
-    from .detection import decoder_for_file, decoder_for_memory  # brings in HDF5, which most importers never need
+    from .detection import decoder_for  # brings in HDF5, which most importers never need
 
-    if not isinstance(source, str | os.PathLike):
-        return Recording("events in memory", decoder_for_memory(source, options), options, keep_all)
-    with errors_named(str(source)):
-        return Recording(str(source), decoder_for_file(Path(source).absolute(), options), options, keep_all)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "events in memory"
+    with errors_named(name):
+        return Recording(name, decoder_for(source, options), options, keep_all)

@@ -1,14 +1,77 @@
 """Tell a recording's format from its content."""
 
+import codecs
+import gzip
+import os
+import zipfile
+from pathlib import Path
+from typing import IO, Any, cast
+
 import h5py
 
-from ..storage import StoredEvents
+from ..recording import Decoder, ReaderOptions
+from .arrays import PICKLED, open_memory, open_npy, open_npz
+from .guessing import choose_stream
+from .hdf5 import open_hdf5
+from .text import open_text
+
+HEAD_BYTES = 1 << 17
 
 
-def decoder_for_file(path, options):
-    with h5py.File(path, "r") as file:
-        return StoredEvents(file)
+def decoder_for(source: Any, options: ReaderOptions) -> Decoder:
+    if not isinstance(source, str | os.PathLike):
+        return open_memory(source, options)
+    path = Path(source).expanduser().absolute()
+    if path.exists() and not path.is_file():
+        raise ValueError("this is not a file")
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if not head:
+        raise ValueError("the file is empty")
+    if h5py.is_hdf5(path):
+        return open_hdf5(path, options)
+    if head.startswith(b"\x93NUMPY"):
+        return open_npy(path, options)
+    if head.startswith(b"PK\x03\x04"):
+        return _open_zip(path, options)
+    if head.startswith(b"\x1f\x8b\x08"):
+        return open_text(cast(IO[bytes], gzip.open(path)), "gzipped text", options)
+    if decoder := _open_camera_file(path, head, options):
+        options.refuse(decoder.format, "columns", "time_unit")
+        return decoder
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("this is UTF-16 text; save it as UTF-8")
+    if head[:1] == b"\x80" and head[1:2] in b"\x02\x03\x04\x05":
+        raise ValueError(PICKLED)
+    if b"\0" in head:
+        raise ValueError("this is not an event recording in a format that we read (see docs/event-files.md)")
+    options.refuse("a text file", "stream")
+    return open_text(path.open("rb"), "text", options)
 
 
-def decoder_for_memory(source, options):
-    raise ValueError("not an event recording")
+def _open_camera_file(path: Path, head: bytes, options: ReaderOptions) -> Decoder | None:
+    if b"\0" not in head and not head.startswith((b"%", b"#!AER-DAT", b"Event Stream")):
+        return None
+    from . import atis, inivation, prophesee  # these bring in Numba
+
+    if head.startswith(b"#!AER-DAT"):
+        return inivation.open_aedat(path, head[9:12], options.stream)
+    if head.startswith(b"Event Stream\x02") or (head.startswith(b"Event Stream") and b"\0" in head[:16]):
+        decoder: Decoder | None = atis.open_event_stream(path, head)
+    else:
+        decoder = prophesee.open_prophesee(path) or (atis.open_bin(path, head) if b"\0" in head else None)
+    if decoder:
+        options.refuse(decoder.format, "stream")
+    return decoder
+
+
+def _open_zip(path: Path, options: ReaderOptions) -> Decoder:
+    with zipfile.ZipFile(path) as archive:
+        files = [member.filename for member in archive.infolist() if not member.is_dir()]
+        files = [name for name in files if not Path(name).name.startswith(".")]
+        if arrays := [name for name in files if name.endswith(".npy")]:
+            return open_npz(path, archive, arrays, options)
+        if any(name.endswith(".pkl") for name in files):
+            raise ValueError(PICKLED)
+        likely = [name for name in files if "event" in Path(name).name.lower() and not options.stream]
+        return open_text(archive.open(choose_stream(likely or files, options.stream)), "zipped text", options)

@@ -1,0 +1,222 @@
+"""The loops that turn camera words into events.
+
+Each takes `(words, state, t, x, y, p)`, fills the four columns until the words or the room run out, and returns how
+many words it used and how many events it made. `state` holds all that it must remember, so decoding can stop after any
+word and resume from a copy. `state[0]` is always the clock, and -1 until the file has given a time.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+STATE_SIZE = 6
+LONGEST_VECTOR = 32
+
+
+@njit(cache=True, inline="always")
+def _unwrap(clock: int, reading: int, bits: int) -> int:
+    """Move `clock` to a counter's new reading. Up to a sixteenth of its range backwards is disorder, not a wrap."""
+    if clock < 0:
+        return reading
+    period = 1 << bits
+    ahead = (reading - clock) & (period - 1)
+    if ahead > period - (period >> 4) and clock + ahead >= period:
+        return clock + ahead - period
+    return clock + ahead
+
+
+@njit(cache=True)
+def evt2(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    high, count = state[0], np.uint64(0)
+    for index in range(len(words)):
+        word = np.int64(words[index])
+        kind = word >> 28
+        if kind == 8:
+            high = _unwrap(high, word & 0xFFFFFFF, 28)
+        elif kind <= 1 and high >= 0:
+            t[count] = high << 6 | (word >> 22) & 0x3F
+            x[count], y[count], p[count] = (word >> 11) & 0x7FF, word & 0x7FF, kind
+            count += np.uint64(1)
+    state[0] = high
+    return len(words), np.int64(count)
+
+
+@njit(cache=True)
+def evt21(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """`words` has two halves a row; `state[1]` says which of them is the mask."""
+    count = 0
+    for index in range(len(words)):
+        if count + LONGEST_VECTOR > len(t):
+            return index, count
+        mask, word = np.int64(words[index, state[1]]), np.int64(words[index, 1 - state[1]])
+        kind = word >> 28
+        if kind == 8:
+            state[0] = _unwrap(state[0], word & 0xFFFFFFF, 28)
+        elif kind <= 1 and state[0] >= 0:
+            time, column = state[0] << 6 | (word >> 22) & 0x3F, (word >> 11) & 0x7FF
+            while mask:
+                t[count], x[count], y[count], p[count] = time, column, word & 0x7FF, kind
+                count += mask & 1
+                mask >>= 1
+                column += 1
+    return len(words), count
+
+
+@njit(cache=True)
+def evt3(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """Rows and single events alternate at random, so they are handled without a branch: write always, count if due."""
+    high, low, row, base, polarity = state[0], state[1], state[2], state[3], state[4]
+    used = 0
+    while high < 0 and used < len(words) and words[used] >> 12 != 8:
+        used += 1
+    time = high << 12 | low
+    count, room = np.uint64(0), np.uint64(len(t) - LONGEST_VECTOR)
+    while used < len(words) and count <= room:
+        word = np.int64(words[np.uint64(used)])
+        used += 1
+        kind, value, flag = word >> 12, word & 0x7FF, (word >> 11) & 1
+        t[count], x[count], y[count], p[count] = time, value, row, flag
+        count += np.uint64(kind == 2)
+        row ^= (row ^ value) & -np.int64(kind == 0)
+        if kind <= 2:
+            continue
+        if kind == 3:
+            base, polarity = value, flag
+        elif kind <= 5:
+            length = 12 if kind == 4 else 8
+            mask = word & ((1 << length) - 1)
+            while mask:
+                t[count], x[count], y[count], p[count] = time, base + _LOWEST_BIT[mask], row, polarity
+                count += np.uint64(1)
+                mask &= mask - 1
+            base = min(base + length, 0x8000)
+        elif kind == 6:
+            low = word & 0xFFF
+            time = high << 12 | low
+        elif kind == 8:
+            before, high = high, _unwrap(high, word & 0xFFF, 12)
+            low = low if high == before else 0
+            time = high << 12 | low
+    state[0], state[1], state[2], state[3], state[4] = high, low, row, base, polarity
+    return used, np.int64(count)
+
+
+_LOWEST_BIT = np.array([max((mask & -mask).bit_length() - 1, 0) for mask in range(1 << 12)], np.uint8)
+
+
+@njit(cache=True)
+def dat(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """One word is the time in its lower half and the address in its upper half."""
+    for index in range(len(words)):
+        word = words[index]
+        t[index] = word & 0xFFFFFFFF
+        x[index], y[index], p[index] = (word >> 32) & 0x3FFF, (word >> 46) & 0x3FFF, (word >> 60) != 0
+    _unwrap_all(t[: len(words)], state, 32)
+    return len(words), len(words)
+
+
+@njit(cache=True)
+def _unwrap_all(t: NDArray, state: NDArray, bits: int) -> None:
+    """`_unwrap` along `t`, in place. Small steps forward, which are nearly all, only add the wraps so far."""
+    clock, previous, offset = state[0], -(1 << 40), 0
+    for index in range(len(t)):
+        reading = t[index]
+        if not 0 <= reading - previous < 1 << 20:
+            offset = _unwrap(clock, reading, bits) - reading
+        previous = reading
+        t[index] = clock = reading + offset
+    state[0] = clock
+
+
+@njit(cache=True)
+def aedat2(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """`state[1]` is 1 for the DAVIS address layout and 0 for the DVS128's. Some writers wrap at 31 bits."""
+    count = 0
+    for index in range(len(words)):
+        address = np.int64(words[index, 0])
+        state[0] = t[count] = _unwrap(state[0], np.int64(words[index, 1]), 31)
+        if state[1]:
+            x[count], y[count], p[count] = (address >> 12) & 0x3FF, (address >> 22) & 0x1FF, (address >> 11) & 1
+            count += address & 0x80000400 == 0
+        else:
+            x[count], y[count], p[count] = (address >> 1) & 0x7F, (address >> 8) & 0x7F, address & 1
+            count += address & 0x8000 == 0
+    return len(words), count
+
+
+@njit(cache=True, inline="always")
+def _little_endian(data: NDArray, start: int, size: int) -> int:
+    value = 0
+    for byte in range(size):
+        value |= np.int64(data[start + byte]) << 8 * byte
+    return value
+
+
+@njit(cache=True)
+def aedat3(data: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """`state[1]` is the wanted source or -1; then come the packet's events still to read and its bytes to skip."""
+    used = count = 0
+    while True:
+        if state[2]:
+            if used + 8 > len(data):
+                break
+            address = _little_endian(data, used, 4)
+            t[count] = state[0] + _little_endian(data, used + 4, 4)
+            x[count], y[count], p[count] = address >> 17, (address >> 2) & 0x7FFF, (address >> 1) & 1
+            count += address & 1
+            used += 8
+            state[2] -= 1
+            continue
+        skipped = min(state[3], len(data) - used)
+        used += skipped
+        state[3] -= skipped
+        if used + 28 > len(data):
+            break
+        kind, source = _little_endian(data, used, 2), _little_endian(data, used + 2, 2)
+        size, overflows = _little_endian(data, used + 4, 4), _little_endian(data, used + 12, 4)
+        capacity, number = _little_endian(data, used + 16, 4), _little_endian(data, used + 20, 4)
+        if not 0 < size < 1 << 28 or number > capacity or overflows >= 1 << 20 or (kind == 1 and size != 8):
+            break
+        state[0] = overflows << 31
+        state[2] = number if kind == 1 and (state[1] < 0 or source == state[1]) else 0
+        state[3] = (capacity - state[2]) * size
+        used += 28
+    return used, count
+
+
+@njit(cache=True)
+def atis_bin(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """Five bytes a row. Row 240 is no pixel: it moves the clock on."""
+    count, offset = 0, max(state[0], 0)
+    for word in words:
+        if word[1] == 240:
+            offset += 1 << 13
+        else:
+            t[count] = offset + (np.int64(word[2] & 0x7F) << 16 | np.int64(word[3]) << 8 | np.int64(word[4]))
+            x[count], y[count], p[count] = word[0], word[1], word[2] >> 7
+            count += 1
+    state[0] = offset
+    return len(words), count
+
+
+@njit(cache=True)
+def event_stream(data: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
+    """`state[1]` counts the flag bits below each time step: 1 for DVS, and 2 for ATIS, whose lowest marks exposures."""
+    time, flag_bits = max(state[0], 0), state[1]
+    longest_step = 0xFF >> flag_bits
+    used = count = 0
+    while used < len(data):
+        step, flags = np.int64(data[used]) >> flag_bits, np.int64(data[used]) & ((1 << flag_bits) - 1)
+        if step == longest_step:
+            time += flags * longest_step
+            used += 1
+            continue
+        if used + 5 > len(data):
+            break
+        time += step
+        t[count], p[count] = time, flags >> (flag_bits - 1)
+        x[count], y[count] = _little_endian(data, used + 1, 2), _little_endian(data, used + 3, 2)
+        count += flag_bits == 1 or flags & 1 == 0
+        used += 5
+    state[0] = time
+    return used, count
