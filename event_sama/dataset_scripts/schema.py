@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 import cv2
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask
@@ -179,7 +180,7 @@ def place(sample: Sample, media_times_us: Sequence[int], frame_size: Size, event
         raise ValueError(f"the masks are {size[1]}x{size[0]} and the frames {size[0]}x{size[1]}: one is rotated")
     for track in sample["tracks"]:
         for counts in filter(None, track):
-            check_counts(counts, size)
+            run_lengths(counts, size)
     return {
         **sample,
         "height": event_size[0],
@@ -198,7 +199,7 @@ def resize(counts: str | None, size: Size, new_size: Size) -> str | None:
     """A coded mask on another grid; each new pixel takes the value under its centre."""
     if counts is None or size == new_size:
         return counts
-    check_counts(counts, size)
+    run_lengths(counts, size)
     columns = decode_mask(counts, *size).T.view(np.uint8)  # codes run column by column, so transposing spares copies
     return encode_mask(cv2.resize(columns, new_size, interpolation=cv2.INTER_NEAREST_EXACT).T)
 
@@ -209,12 +210,15 @@ def unite(masks: Iterable[str | None], size: Size) -> str | None:
     if len(present) < 2:
         return present[0] if present else None
     for counts in present:
-        check_counts(counts, size)
+        run_lengths(counts, size)
     return coco.merge([{"size": size, "counts": counts} for counts in present])["counts"].decode()
 
 
-def check_counts(counts: str, size: Size) -> None:
-    """Refuse a code whose runs do not fill the frame: on one, pycocotools returns stray memory or never returns."""
+def run_lengths(counts: str, size: Size) -> NDArray[np.int64]:
+    """The runs of a coded mask, column by column, background first.
+
+    Also the check before pycocotools sees a code: if the runs fall short, it returns stray memory or never returns.
+    """
     groups = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
     ends = np.flatnonzero(groups < 32)  # five bits a character, low first; the sixth says that more follow
     if len(ends) and ends[-1] == len(groups) - 1 and 0 <= groups.min() <= groups.max() < 64:
@@ -224,5 +228,5 @@ def check_counts(counts: str, size: Size) -> None:
         runs = np.add.reduceat(digits << 5 * (np.arange(len(groups)) - np.repeat(starts, ends - starts + 1)), starts)
         runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()  # each is stored less the run two before
         if runs.min() >= 0 and runs.sum() == size[0] * size[1]:
-            return
+            return runs
     raise ValueError(f"a mask's run-length code is damaged: it does not cover {size[1]}x{size[0]} pixels")

@@ -4,9 +4,10 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from event_sama.dataset_scripts.sources import coco, referring
+from event_sama.dataset_scripts.sources import benchmarks, captions, chat, coco, recordings, referring, sama
 from event_sama.dataset_scripts.sources.origins import ORIGINS, Origin
 from event_sama.dataset_scripts.sources.scan import Item, Note, Report, Scan, explain
 
@@ -23,15 +24,81 @@ class Source:
     in_paper_mix: bool = True
 
 
+def _refcoco(refs: str) -> Source:
+    return Source(partial(coco.read_refcoco, refs_file=refs), f"{refs}, instances.json and train2014/")
+
+
+def _groundings(file: str, folder: str, origin: str) -> Source:
+    read = partial(captions.read_groundings, file=file, folder=folder, origin=origin)
+    return Source(read, f"annotations/{file} and {folder}/")
+
+
 SOURCES = {
+    "refcoco": _refcoco("refs(unc).p"),
+    "refcoco_plus": _refcoco("refs(unc).p"),
+    "refcocog": _refcoco("refs(umd).p"),
+    "llava": Source(chat.read_llava, f"LLaVA-Instruct-150K/{chat.LLAVA_FILE} and llava_images/"),
     "mevis": Source(
         referring.read_mevis,
-        "[<split>/]{meta_expressions.json, mask_dict.json, JPEGImages/<video>/}",
+        "meta_expressions.json, mask_dict.json and JPEGImages/, or a folder of these for each split",
         ("train", "valid_u", "valid"),
     ),
+    "revos": Source(
+        referring.read_revos,
+        "meta_expressions_<split>_.json, mask_dict.json and [JPEGImages/]<video key>/",
+        ("train", "valid"),
+    ),
+    "ref_youtube_vos": Source(
+        referring.read_ref_youtube_vos,
+        "meta_expressions/<split>/meta_expressions.json, <split>/JPEGImages/, and mask_dict.pkl or train/Annotations/",
+        ("train", "valid"),
+    ),
+    "lvvis": Source(coco.read_lvvis, "<split>_instances.json and <split>/JPEGImages/", ("train", "val")),
+    "chatunivi": Source(chat.read_chatunivi, "video_chat.json and Activity_Videos/"),
+    "ref_sav": Source(referring.read_ref_sav, "Ref-SAV.json and sam_v_full/sav_<number>/"),
+    "gcg_grandf": _groundings("GranDf_HA_GCG_train.json", "images/grandf/train", "grandf"),
+    "gcg_flickr30k": Source(
+        captions.read_flickr30k, "annotations/flickr_mergedGT_GCG_train.json and images/flickr30k/Flickr30K/"
+    ),
+    "gcg_openpsg": _groundings("OpenPsgGCG_train.json", "images/coco2017", "coco"),
+    "gcg_refcocog": Source(
+        captions.read_refcocog_captions, "annotations/RefCOCOg_GCG_train.json and images/coco2014/train2014/"
+    ),
+    "sama239k": Source(sama.read_sama239k, "sama239k_train_final.json, its five mask dicts and the videos it names"),
+    "osprey": Source(chat.read_osprey, "Osprey-724K/osprey_*.json and coco/<COCO split>/", in_paper_mix=False),
     "coco": Source(
         coco.read_coco,
         "instances.json and JPEGImages/, or annotations/instances_<split>.json and <split>/",
+        in_paper_mix=False,
+    ),
+    "ref_davis17": Source(
+        referring.read_ref_davis17,
+        "meta_expressions/valid/meta_expressions.json, valid/mask_dict.pkl and valid/JPEGImages/, "
+        "or DAVIS's own download with davis_text_annotations/",
+        ("valid",),
+        in_paper_mix=False,
+    ),
+    "sama_bench": Source(
+        sama.read_sama_bench,
+        "mevis.json, lvvis_<n>.json, ref_youtube_vos_<n>.json, VidSTG_<n>.json, four mask dicts and the videos",
+        ("test",),
+        in_paper_mix=False,
+    ),
+    "mousesis": Source(
+        benchmarks.read_mousesis,
+        "<split>_annotations.json and top/<split>/seq_<number>.hdf5",
+        ("train", "val"),
+        in_paper_mix=False,
+    ),
+    "ncaltech101": Source(
+        benchmarks.read_ncaltech101,
+        "Caltech101/<class>/ and Caltech101_annotations/<class>/",
+        ("test",),
+        in_paper_mix=False,
+    ),
+    "recordings": Source(
+        recordings.read_recordings,
+        "<name>.<any event format> beside <name>/<object>/, which holds sentences.txt and <time in µs>.png",
         in_paper_mix=False,
     ),
 }

@@ -2,9 +2,13 @@
 
 import json
 import pickle
+import posixpath
+import re
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any
+
+_ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)|\0")  # a root, a drive, a step up, or a NUL
 
 
 class _DataUnpickler(pickle.Unpickler):
@@ -13,10 +17,7 @@ class _DataUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("_codecs", "encode"):  # how protocols 0 to 2 spell bytes
             return lambda text, _: text.encode("latin-1")
-        self.refuse(f"{module}.{name}")
-
-    def refuse(self, name: str) -> NoReturn:
-        raise pickle.UnpicklingError(f"it asks to run {name}, and only plain data is accepted")
+        raise pickle.UnpicklingError(f"it asks to run {module}.{name}, and only plain data is accepted")
 
 
 def load(path: Path) -> Any:
@@ -31,10 +32,9 @@ def load(path: Path) -> Any:
 def inside(*parts: str) -> str:
     """Join names taken from an annotation into a relative path, refusing any that would leave its folder."""
     for part in parts:
-        path = PureWindowsPath(part)  # knows both separators, and drives
-        if path.anchor or ".." in path.parts or "\0" in part:
+        if _ESCAPES.search(part):
             raise ValueError(f"the name {part!r} leads out of the source's folder")
-    return str(PurePosixPath(*(part.replace("\\", "/") for part in parts)))
+    return posixpath.normpath(posixpath.join(*parts).replace("\\", "/"))
 
 
 def first_existing(root: Path, paths: Iterable[str]) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+SAV_STEP = 4  # SA-V has masks on every fourth frame of its videos
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -13,7 +15,7 @@ class Origin:
         max_side: The paper shrinks larger frames to this; None keeps their size.
         paper_fps: The rate at which the paper plays a folder's frames, one after another.
         fps: The true rate of a folder's frames, as far as it is known.
-        step: If set, file names number the frames of a video `step` times as fast, and so give their times.
+        video_fps: If the folder's file names number the frames of a video, and so give their times: its true rate.
     """
 
     upsampling: Literal["dis", "film", "saccade"]
@@ -21,17 +23,17 @@ class Origin:
     max_side: int | None = None
     paper_fps: float | None = None
     fps: float | None = None
-    step: int | None = None
+    video_fps: float | None = None
 
 
 ORIGINS = {
     "mevis": Origin("dis", 4, 1024, paper_fps=6, fps=5),
-    "youtube_vos": Origin("dis", 5, 1024, paper_fps=24, fps=6, step=5),
+    "youtube_vos": Origin("dis", 5, 1024, paper_fps=24, fps=6, video_fps=30),
     "lvvis": Origin("dis", 3, paper_fps=24, fps=5),
-    "vidstg": Origin("dis", 3, 1024, paper_fps=5, fps=29.97 / 4, step=4),
+    "vidstg": Origin("dis", 3, 1024, paper_fps=5, fps=7.5, video_fps=29.97),
     "ovis": Origin("dis", 3, paper_fps=30, fps=5),
-    "tao": Origin("dis", 3, paper_fps=30, fps=30, step=1),
-    "uvo": Origin("dis", 3, paper_fps=6, fps=6, step=5),  # the paper read the video files, so at their true rate
+    "tao": Origin("dis", 3, paper_fps=30, fps=30, video_fps=30),
+    "uvo": Origin("dis", 3, paper_fps=6, fps=6, video_fps=30),  # the paper read the video files, at their true rate
     "sav": Origin("dis", 5, 1024),
     "activitynet": Origin("film", 3),
     "coco": Origin("saccade", 4, 1024),

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any, Literal, NamedTuple
 
 from event_sama.dataset_scripts.schema import Media, Sample, Turn
@@ -16,13 +17,15 @@ from event_sama.dataset_scripts.sources.origins import ORIGINS
 from event_sama.dataset_scripts.sources.tracks import Tracks
 
 Item = tuple[Media, Sample]
-MALFORMED = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)
+Level = Literal["broken", "excluded", "warning"]
+
+MAX_FRAME_GAP = 3000  # numbers in file names that lie further apart than this are clock readings, not frame numbers
 
 
 class Note(NamedTuple):
     """An item that is "broken" and left out, "excluded" by the corpus's definition, or kept with a "warning"."""
 
-    level: Literal["broken", "excluded", "warning"]
+    level: Level
     item: str
     reason: str
 
@@ -41,12 +44,6 @@ def explain(error: Exception) -> str:
     return f"{error} is missing from the annotations" if isinstance(error, KeyError) else str(error)
 
 
-def frame_number(name: str) -> int | None:
-    """The number that ends a frame's name."""
-    match = re.search(r"(\d+)(\.[A-Za-z]+)?$", name)
-    return int(match[1]) if match else None
-
-
 @dataclass
 class Scan:
     """One pass over one source."""
@@ -58,15 +55,18 @@ class Scan:
     fps: float | None
     report: Report
     found_splits: set[str] = field(default_factory=set)
+    _ids: set[tuple[str, str]] = field(default_factory=set)
+    _frame_lists: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.fps is not None and not 0 < self.fps < math.inf:
             raise ValueError(f"the frame rate must be a positive number, not {self.fps}")
 
-    def wants(self, split: str, *annotations: str) -> bool:
-        """Whether the user asked for a split, and one of the files that would hold it is there."""
-        if annotations and not any((self.root / path).exists() for path in annotations):
-            return False
+    def has(self, *alternatives: str) -> bool:
+        return any((self.root / path).exists() for path in alternatives)
+
+    def wants(self, split: str) -> bool:
+        """Record that a split is there, and tell whether the user asked for it."""
         self.found_splits.add(split)
         return self.splits is None or split in self.splits
 
@@ -77,7 +77,7 @@ class Scan:
         """The path of media that lies in one of several places."""
         return first_existing(self.media_root, alternatives)
 
-    def note(self, level: Literal["broken", "excluded", "warning"], item: object, reason: str) -> None:
+    def note(self, level: Level, item: object, reason: str) -> None:
         self.report.notes.append(Note(level, str(item), reason))
 
     @contextmanager
@@ -85,31 +85,31 @@ class Scan:
         """If the block meets a malformed annotation, report the item as broken and go on."""
         try:
             yield
-        except MALFORMED as error:
+        except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError) as error:
             self.note("broken", name, explain(error))
 
-    def frames(self, folder: str, names: Sequence[str], origin: str, video_fps: float | None = None) -> Media:
-        """A folder of JPEGs in the listed order. `video_fps` is the measured rate of the video that they came from."""
-        files = tuple(
-            inside(name if name.lower().endswith((".jpg", ".jpeg", ".png")) else f"{name}.jpg") for name in names
-        )
+    def frames(self, folder: str, names: Sequence[str], origin: str, measured_video_fps: float | None = None) -> Media:
+        """A folder of pictures in the listed order, with their true times."""
+        files = tuple(inside(name if re.search(r"\.(jpe?g|png)$", name, re.I) else f"{name}.jpg") for name in names)
         if not files:
             raise ValueError("no frames are listed")
-        numbers = [number for name in files if (number := frame_number(name)) is not None]
-        ascending = all(a < b for a, b in pairwise(numbers))
-        if not ascending:
+        if self._frame_lists.setdefault(folder, hash(files)) != hash(files):
+            raise ValueError(f"{folder} was listed before with other frames")
+        numbers = [int(match[1]) for file in files if (match := re.search(r"(\d+)\.\w+$", file))]
+        gaps = [later - earlier for earlier, later in pairwise(numbers)]
+        if any(gap <= 0 for gap in gaps):
             self.note("warning", folder, "the frames are not listed in ascending order; the listed order is kept")
 
-        settings = ORIGINS[origin]
-        fps = self.fps or (video_fps / (settings.step or 1) if video_fps else settings.fps)
-        assert fps is not None
-        positions: Sequence[float] = range(len(files))
-        if settings.step and not self.fps and ascending and len(numbers) == len(files):
-            positions = [(number - numbers[0]) / settings.step for number in numbers]
-        times_us = tuple(round(position * 1e6 / fps) for position in positions)
-        if self.fps:
-            return Media(inside(folder), "frames", origin, files, times_us, fps, "given")
-        return Media(inside(folder), "frames", origin, files, times_us, fps, "measured" if video_fps else "assumed")
+        video_fps = measured_video_fps or ORIGINS[origin].video_fps
+        numbered = 0 < len(gaps) == len(files) - 1 and all(0 < gap <= MAX_FRAME_GAP for gap in gaps)
+        if video_fps and numbered and not self.fps:
+            times_us = tuple(round((number - numbers[0]) * 1e6 / video_fps) for number in numbers)
+            fps, measured = video_fps / median(gaps), bool(measured_video_fps)
+        else:
+            fps, measured = self.fps or ORIGINS[origin].fps or 0, False
+            times_us = tuple(round(position * 1e6 / fps) for position in range(len(files)))
+        basis: Any = "given" if self.fps else "measured" if measured else "assumed"
+        return Media(inside(folder), "frames", origin, files, times_us, fps, basis)
 
     def sample(
         self,
@@ -119,12 +119,17 @@ class Scan:
         turns: list[Turn],
         tracks: Tracks | None = None,
         frame_indices: Sequence[int] | None = None,
+        frame_times_us: Sequence[int] = (),
     ) -> Item:
         """A sample on every listed frame of a folder, on an image, or on `frame_indices` of a video or recording."""
+        name = inside(str(id))  # predictions are written under it
         if not turns:
             raise ValueError("no usable expression or question is left")
+        if (split, name) in self._ids:
+            raise ValueError("listed twice; the first is kept")
+        self._ids.add((split, name))
         if frame_indices is None:
-            names = [file.rpartition(".")[0] for file in media.frames] if media.kind != "image" else ["00000"]
+            names = ["00000"] if media.kind == "image" else [file.rpartition(".")[0] for file in media.frames]
             frame_indices = range(len(names))
         else:
             names = [f"{index:05d}" for index in frame_indices]
@@ -133,7 +138,7 @@ class Scan:
             self.note("warning", id, warning)
         height, width = tracks.size or (0, 0)
         return media, Sample(
-            id=inside(str(id)),  # predictions are written under it
+            id=name,
             source=self.source,
             split=split,
             media=media.path,
@@ -142,7 +147,7 @@ class Scan:
             width=width,
             frame_names=names,
             frame_indices=list(frame_indices),
-            frame_times_us=[],
+            frame_times_us=list(frame_times_us),
             tracks=tracks.tracks,
             turns=turns,
             annotated_height=height,

@@ -3,19 +3,30 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 from event_sama.dataset_scripts.schema import Size, Track, resize, unite
+from event_sama.processing.masks import encode_mask
 
 MAX_SIDE = 16384
 
 
+def coded(mask: NDArray) -> dict[str, Any]:
+    """An (H, W) array as a COCO run-length mask."""
+    return {"size": mask.shape, "counts": encode_mask(mask)}
+
+
 class Tracks:
-    """The tracks of one sample. Their grid is `size`, or else that of the first mask; polygons need it stated."""
+    """The tracks of one sample.
+
+    With 0 `frames` they are as long as the first track. Without a `size` their grid is that of the first mask, which
+    then cannot be a polygon.
+    """
 
     def __init__(self, frames: int, size: Size | None = None) -> None:
         self.frames = frames
-        self.size = size and _checked(size)
+        self.size = _checked(size) if size else None
         self.tracks: list[Track] = []
         self.warnings: set[str] = set()
         self._indices: dict[Hashable, int] = {}
@@ -23,6 +34,7 @@ class Tracks:
     def add(self, key: Hashable, masks: Sequence[Any]) -> int:
         """The index of the track `key`, which has one of `masks` for each frame. A known key is not read again."""
         if key not in self._indices:
+            self.frames = self.frames or len(masks)
             if len(masks) != self.frames:
                 self.warnings.add(f"{len(masks)} masks for {self.frames} frames; they are paired from the first on")
             track = [self._counts(mask) for mask in masks[: self.frames]]
@@ -39,7 +51,7 @@ class Tracks:
         if not mask:
             return None
         if isinstance(mask, dict):
-            return self._run_lengths(mask) if mask["counts"] else None
+            return self._run_lengths(mask) if mask["counts"] or "size" in mask else None
         if isinstance(mask[0], int | float):
             return self._polygon(mask)
         parts = [self._counts(part) for part in mask]
@@ -56,10 +68,12 @@ class Tracks:
 
     def _run_lengths(self, mask: dict[str, Any]) -> str | None:
         size, counts = _checked(mask["size"]), mask["counts"]
+        self.size = self.size or size
+        if not counts:
+            return None
         if isinstance(counts, list):
             counts = coco.frPyObjects({"size": size, "counts": counts}, *size)["counts"]
         counts = counts if isinstance(counts, str) else counts.decode()
-        self.size = self.size or size
         if len(counts) < 8 and not coco.area({"size": size, "counts": counts}):  # an empty mask is one short run
             return None
         if size != self.size:

@@ -1,0 +1,137 @@
+"""A user's own recordings: beside each a folder of the same name, and in it a folder for each object.
+
+Example:
+    street.raw
+    street/car/sentences.txt    one sentence a line
+    street/car/1200000.png      its mask at 1,200,000 µs on the recording's clock
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from event_sama.dataset_scripts.schema import Media, Size, expression_turn
+from event_sama.dataset_scripts.sources.scan import Item, Scan
+from event_sama.dataset_scripts.sources.tracks import Tracks, coded
+from event_sama.processing.readers import open_recording
+from event_sama.processing.recording import ReaderOptions
+
+SPLITS = ("train", "val", "valid", "test")
+MIN_GAP_US = 1000  # names closer than this are frame numbers or milliseconds
+MARGIN_US = 100_000  # how far outside the recording a mask may lie
+
+
+def read_recordings(scan: Scan) -> Iterator[Item]:
+    folders = {folder.name.lower(): folder for folder in _entries(scan.root) if _is_split(folder)}
+    if folders:
+        for stray in sorted(set(_entries(scan.root)) - set(folders.values())):
+            scan.note("excluded", stray.name, "lies outside the folders of the splits")
+    elif any(scan.root.glob("*/*/")):
+        name = scan.root.resolve().name.lower()
+        folders = {name if name in SPLITS else "train": scan.root}
+    for split, folder in folders.items():
+        if not scan.wants(split):
+            continue
+        files: dict[str, list[Path]] = {}
+        for file in _entries(scan.media_root / folder.relative_to(scan.root)):
+            if file.is_file() and file.suffix not in (".bias", ".tmp_index"):  # Metavision leaves these beside a file
+                files.setdefault(file.stem, []).append(file)
+        for labels in filter(Path.is_dir, _entries(folder)):
+            with scan.item(labels.relative_to(scan.root)):
+                yield _recording(scan, split, labels, files.pop(labels.name, []))
+        for stem, (file, *_) in files.items():
+            scan.note("excluded", file.relative_to(scan.media_root), f"has no folder {stem} with masks beside it")
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a folder holds, less what desktops add."""
+    return sorted(
+        path for path in folder.iterdir() if not re.match(r"\.|__MACOSX$|Thumbs\.db$|desktop\.ini$", path.name)
+    )
+
+
+def _is_split(folder: Path) -> bool:
+    """Not so if it holds the labels of a recording that is called test, say."""
+    return folder.name.lower() in SPLITS and folder.is_dir() and not any(folder.glob("*/[Ss]entences.txt"))
+
+
+def _recording(scan: Scan, split: str, labels: Path, files: list[Path]) -> Item:
+    if len(files) != 1:
+        found = ", ".join(file.name for file in files) or "none"
+        raise ValueError(f"needs exactly one recording {labels.name}.* beside it; found {found}")
+    objects = {folder: _masks_by_time(folder) for folder in _entries(labels) if folder.is_dir()}
+    times_us = sorted({time for masks in objects.values() for time in masks})
+    if not times_us:
+        raise ValueError("has no masks; they belong in <object>/<time in µs>.png")
+    if any(later - earlier < MIN_GAP_US for earlier, later in pairwise(times_us)):
+        raise ValueError(f"masks are under {MIN_GAP_US} µs apart: name each by its time in µs, not by a frame number")
+
+    tracks, turns = Tracks(len(times_us)), []
+    for folder, masks in objects.items():
+        if missing := sorted(set(times_us) - set(masks)):
+            raise ValueError(f"{folder.name}/{missing[0]}.png is missing; save an empty mask where an object is absent")
+        codes = [coded(_read_mask(masks[time])) for time in times_us]
+        size = tracks.size or codes[0]["size"]
+        if odd := [masks[time] for time, code in zip(times_us, codes, strict=True) if code["size"] != size]:
+            raise ValueError(f"{odd[0]} is not {size[1]}x{size[0]} like the masks before it")
+        track = tracks.add(folder.name, codes)
+        sentences = enumerate(_read_sentences(folder))
+        turns += [expression_turn(f"{folder.name}_{number}", sentence, [track]) for number, sentence in sentences]
+    _check_fit(files[0], times_us, size)
+    media = Media(files[0].relative_to(scan.media_root).as_posix(), "recording")
+    media, sample = scan.sample(labels.name, split, media, turns, tracks, range(len(times_us)), times_us)
+    return media, {**sample, "frame_names": list(map(str, times_us))}
+
+
+def _masks_by_time(folder: Path) -> dict[int, Path]:
+    masks: dict[int, Path] = {}
+    for path in _entries(folder):
+        if path.name.lower() != "sentences.txt":
+            if not re.fullmatch(r"[0-9]+\.png", path.name, re.I):
+                raise ValueError(f"{path} is neither sentences.txt nor <time in µs>.png")
+            if masks.setdefault(int(path.stem), path) != path:
+                raise ValueError(f"{path} is a second mask for {int(path.stem)} µs")
+    return masks
+
+
+def _read_mask(path: Path) -> NDArray:
+    """The object is what is painted on a transparent picture, and otherwise what is not black or index 0."""
+    with Image.open(path) as image:
+        if image.has_transparency_data and not (opaque := np.asarray(image.convert("RGBA"))[..., 3]).all():
+            return opaque
+        return np.asarray(image) if len(image.getbands()) == 1 else np.asarray(image.convert("RGB")).any(axis=2)
+
+
+def _read_sentences(folder: Path) -> list[str]:
+    path = next((path for path in _entries(folder) if path.name.lower() == "sentences.txt"), folder / "sentences.txt")
+    text = path.read_text("utf-8-sig", errors="replace")
+    if "\ufffd" in text or "\0" in text:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
+    sentences = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+    if not sentences:
+        raise ValueError(f"{path} is empty")
+    return sentences
+
+
+def _check_fit(file: Path, times_us: list[int], size: Size) -> None:
+    """Refuse masks on another clock or pixel grid than the recording's."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the sensor size is not stated")
+        events = open_recording(file, ReaderOptions())
+    if times_us[0] < events.start_us - MARGIN_US or times_us[-1] > events.end_us + MARGIN_US:
+        raise ValueError(
+            f"the masks lie at {times_us[0]} to {times_us[-1]} µs, "
+            f"but {file.name} runs from {events.start_us} to {events.end_us} µs"
+        )
+    if events.size_source == "largest coordinates":  # the file does not state its size, so the masks do
+        fits = events.height <= size[0] and events.width <= size[1]
+    else:
+        fits = (events.height, events.width) == size
+    if not fits:
+        raise ValueError(f"the masks are {size[1]}x{size[0]}, but {file.name} is {events.width}x{events.height}")
