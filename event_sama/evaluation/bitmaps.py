@@ -1,14 +1,18 @@
 """J and F on masks packed to one bit a pixel, 64 pixels of a row to a word, lowest bit first.
 
-Both measures are the same for a transposed pair, so run-length codes, which go column by column, are packed as they lie.
+Both measures are the same for a transposed pair, so run-length codes, which go by columns, are packed as they lie.
 """
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from event_sama.dataset_scripts.schema import run_lengths
+from event_sama.processing.masks import MaskTrack
 
 Bitmap = NDArray[np.uint64]
 
@@ -25,12 +29,17 @@ def pack(mask: NDArray) -> Bitmap:
     return octets.view("<u8")
 
 
-def pack_transposed(counts: str | None, height: int, width: int) -> Bitmap:
-    """The transpose of the mask that a compressed COCO code describes, without decoding it to bytes."""
-    bitmap = np.zeros((width, (height + 63) // 64), np.uint64)
-    if counts is not None and not _fill(bitmap, height, np.frombuffer(counts.encode(), np.uint8)):
-        raise ValueError(f"a run-length code does not describe a mask of {width}×{height} pixels")
-    return bitmap
+def transposed_frames(*tracks: MaskTrack) -> Iterator[list[Bitmap]]:
+    """For each frame, every track's mask transposed, straight from its run-length code."""
+    if len({track.shape for track in tracks}) > 1:
+        raise ValueError(f"expected tracks of one (T, H, W) shape, got {' and '.join(str(t.shape) for t in tracks)}")
+    _, height, width = tracks[0].shape
+    for codes in zip(*(track.counts for track in tracks), strict=True):
+        frame = np.zeros((len(codes), width, (height + 63) // 64), np.uint64)
+        for bitmap, counts in zip(frame, codes, strict=True):
+            if counts is not None:
+                _fill(bitmap, height, run_lengths(counts, (height, width)).cumsum())
+        yield list(frame)
 
 
 @njit(cache=True)
@@ -40,28 +49,15 @@ def _span(word: int, first: int, last: int) -> np.uint64:
 
 
 @njit(cache=True)
-def _fill(bitmap: Bitmap, width: int, code: NDArray[np.uint8]) -> bool:
-    """Set the pixels of the code's odd runs, and say whether the runs cover the bitmap exactly."""
-    size = len(bitmap) * width
-    position = runs = previous = before_previous = value = shift = 0
-    for character in code:
-        group = np.int64(character) - 48
-        value |= (group & 31) << shift
-        shift += 5
-        if group & 32:
-            continue
-        length = value - ((group & 16) << (shift - 4)) + (before_previous if runs > 2 else 0)
-        if not 0 <= length <= size - position:
-            return False
-        end = position + length
-        while runs % 2 and position < end:
+def _fill(bitmap: Bitmap, width: int, run_ends: NDArray[np.int64]) -> None:
+    for run in range(1, len(run_ends), 2):
+        position, end = run_ends[run - 1], run_ends[run]
+        while position < end:
             y, first = divmod(position, width)
             last = min(width, first + end - position) - 1
             for word in range(first // 64, last // 64 + 1):
                 bitmap[y, word] |= _span(word, first, last)
             position += last + 1 - first
-        position, runs, previous, before_previous, value, shift = end, runs + 1, length, previous, 0, 0
-    return position == size
 
 
 @njit(cache=True)
@@ -70,6 +66,14 @@ def _count(bits: np.uint64) -> int:
     while bits:  # compiles to one instruction
         bits &= bits - ONE
         count += 1
+    return count
+
+
+@njit(cache=True)
+def area(mask: Bitmap) -> int:
+    count = 0
+    for bits in mask.ravel():
+        count += _count(bits)
     return count
 
 
@@ -118,16 +122,12 @@ def _match(boundary: Bitmap, other: Bitmap, reach: NDArray[np.int64]) -> tuple[i
 
 @njit(cache=True)
 def score(prediction: Bitmap, truth: Bitmap, width: int) -> tuple[float, float]:
-    height, words = truth.shape
-    intersection = union = 0
-    for y in range(height):
-        for word in range(words):
-            intersection += _count(prediction[y, word] & truth[y, word])
-            union += _count(prediction[y, word] | truth[y, word])
+    union = area(prediction | truth)
     if union == 0:
         return 1.0, 1.0
-    j = intersection / union
+    j = area(prediction & truth) / union
 
+    height = len(truth)
     radius = math.ceil(0.008 * math.sqrt(height * height + width * width))
     reach = np.sqrt(radius * radius - np.arange(radius + 1) ** 2).astype(np.int64)
     predicted_boundary, true_boundary = _boundary(prediction, width), _boundary(truth, width)

@@ -1,10 +1,12 @@
-"""How well a mask, or a track of masks, agrees with the truth."""
+"""How well a mask, or a track of masks, agrees with the truth.
 
-from collections.abc import Iterable, Sequence
+The functions import `bitmaps` when called, because Numba is slow to import.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pycocotools import mask as coco
 
 from event_sama.processing.masks import MaskTrack
 
@@ -17,56 +19,68 @@ def jf(prediction: ArrayLike, truth: ArrayLike) -> tuple[float, float]:
 
     Any value but zero is foreground.
     """
-    from event_sama.evaluation import bitmaps  # Numba is slow to import
+    from event_sama.evaluation.bitmaps import pack, score
 
     predicted, true = np.asarray(prediction), np.asarray(truth)
     if predicted.shape != true.shape or true.ndim != 2 or not true.size:
         raise ValueError(f"expected two (H, W) masks of one size, got shapes {predicted.shape} and {true.shape}")
     if predicted.dtype.kind not in "biuf" or true.dtype.kind not in "biuf":
         raise ValueError(f"expected masks of numbers or booleans, got {predicted.dtype} and {true.dtype}")
-    return bitmaps.score(bitmaps.pack(predicted), bitmaps.pack(true), true.shape[1])
+    return score(pack(predicted), pack(true), true.shape[1])
 
 
 def track_jf(prediction: MaskTrack, truth: MaskTrack) -> NDArray[np.float64]:
     """J and F of every frame, (T, 2). Their means over T are the scores of an expression."""
-    from event_sama.evaluation import bitmaps
+    from event_sama.evaluation.bitmaps import score, transposed_frames
 
-    _check_shapes([prediction, truth])
-    scores = np.empty((len(truth), 2))
-    for frame, pair in enumerate(zip(prediction.counts, truth.counts, strict=True)):
-        predicted, true = (bitmaps.pack_transposed(counts, truth.height, truth.width) for counts in pair)
-        scores[frame] = bitmaps.score(predicted, true, truth.height)
-    return scores
-
-
-def areas(track: MaskTrack) -> NDArray[np.int64]:
-    """The number of foreground pixels in each frame."""
-    size = [track.height, track.width]
-    return np.array([coco.area({"size": size, "counts": counts}) if counts else 0 for counts in track.counts], np.int64)
-
-
-def unite(tracks: Sequence[MaskTrack], shape: tuple[int, int, int]) -> MaskTrack:
-    """The union of any number of tracks of this (T, H, W) shape."""
-    length, height, width = shape
-    united = MaskTrack(height, width, [None] * length)
-    _check_shapes([*tracks, united])
-    for frame in range(length):
-        if codes := [{"size": [height, width], "counts": t.counts[frame]} for t in tracks if t.counts[frame]]:
-            united.counts[frame] = coco.merge(codes)["counts"].decode()
-    return united
+    scores = [score(predicted, true, truth.height) for predicted, true in transposed_frames(prediction, truth)]
+    return np.reshape(scores, (-1, 2))
 
 
 def track_iou(prediction: MaskTrack, truth: MaskTrack) -> float:
     """Intersection over union of two whole T×H×W volumes; 0 if both are empty."""
-    union = areas(unite([prediction, truth], truth.shape)).sum()
-    return float((areas(prediction).sum() + areas(truth).sum() - union) / union) if union else 0.0
+    from event_sama.evaluation.bitmaps import area, transposed_frames
+
+    intersection = union = 0
+    for predicted, true in transposed_frames(prediction, truth):
+        intersection += area(predicted & true)
+        union += area(predicted | true)
+    return intersection / max(union, 1)
 
 
-def picked(prediction: MaskTrack, truth: MaskTrack, others: Iterable[MaskTrack]) -> bool:
-    """Whether the track follows the named object (IoU of at least 0.25) and none of the others (each under 0.1)."""
-    return track_iou(prediction, truth) >= PICKED_IOU and all(track_iou(prediction, o) < OTHER_IOU for o in others)
+def picked(prediction: MaskTrack, truth: MaskTrack, others: Sequence[MaskTrack]) -> bool | None:
+    """Whether the track follows the named object (IoU of at least 0.25) and none of the others (each under 0.1).
+
+    Pixels of the truth are taken out of `others` first, since some benchmarks annotate one object several times.
+    The result is None if there is nothing to pick, or nothing else to pick.
+    """
+    from event_sama.evaluation.bitmaps import area, transposed_frames
+
+    predicted_area, (areas, shared) = 0, np.zeros((2, 1 + len(others)))
+    for predicted, true, *rest in transposed_frames(prediction, truth, *others):
+        objects = [true, *(other & ~true for other in rest)]
+        predicted_area += area(predicted)
+        areas += [area(mask) for mask in objects]
+        shared += [area(mask & predicted) for mask in objects]
+    if not (areas[0] and areas[1:].any()):
+        return None
+    ious = shared / np.maximum(predicted_area + areas - shared, 1)
+    return bool(ious[0] >= PICKED_IOU and ious[1:].max() < OTHER_IOU)
 
 
-def _check_shapes(tracks: Sequence[MaskTrack]) -> None:
-    if len({track.shape for track in tracks}) > 1:
-        raise ValueError(f"expected tracks of one (T, H, W) shape, got {' and '.join(str(t.shape) for t in tracks)}")
+def robustness(prediction: MaskTrack, targets: Sequence[MaskTrack], foreground: MaskTrack, value: int = 255) -> float:
+    """ReVOS's R, as its script computes it for PNGs whose foreground is `value`.
+
+    The script weighs a predicted pixel by (1 - targets that cover it) × `value`, in 8-bit arithmetic that wraps.
+    """
+    from event_sama.evaluation.bitmaps import area, transposed_frames
+
+    weights = (1 - np.arange(len(targets) + 1)) * value % 256
+    scores = []
+    for predicted, objects, *masks in transposed_frames(prediction, foreground, *targets):
+        covered = [predicted]  # by exactly 0, 1, ... of the targets so far
+        for mask in masks:
+            pairs = zip([*covered, 0], [0, *covered], strict=True)
+            covered = [(same & ~mask) | (fewer & mask) for same, fewer in pairs]
+        scores.append(max(0, 1 - weights @ [area(pixels) for pixels in covered] / (area(objects) + 1e-6)))
+    return float(np.mean(scores))
