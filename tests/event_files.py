@@ -11,7 +11,8 @@ import hdf5plugin
 import numpy as np
 
 from event_sama.processing import recording, storage
-from event_sama.processing.readers import binary, inivation, tables, text
+from event_sama.processing.readers import aedat4 as aedat4_reader
+from event_sama.processing.readers import binary, tables, text
 from event_sama.processing.stream import EventStream
 
 
@@ -21,7 +22,7 @@ def small_blocks(size):
     with ExitStack() as stack:
         for module, name, value in [
             (binary, "BLOCK_WORDS", size),
-            (inivation, "BLOCK_EVENTS", size),
+            (aedat4_reader, "BLOCK_EVENTS", size),
             (tables, "BLOCK_ROWS", size),
             (text, "BLOCK_CHARACTERS", size * 20),
             (storage, "BLOCK_EVENTS", size),

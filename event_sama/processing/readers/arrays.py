@@ -1,5 +1,6 @@
 """NumPy's npy and npz files, and arrays in memory."""
 
+import io
 import math
 import shutil
 import tokenize
@@ -16,6 +17,7 @@ from ..recording import Decoder, ReaderOptions
 from .spool import scratch_file
 from .tables import Array, TableDecoder, find_table, small_arrays
 
+MAX_HEADER_BYTES = 1 << 14
 PICKLED = (
     "this holds pickled Python objects, and loading those can run code; if you trust the file, load it yourself and "
     "save its columns with np.savez(path, t=t, x=x, y=y, p=p)"
@@ -26,6 +28,7 @@ class _Stored:
     """An array in npy format that is mapped anew for each read, so that no more than the slice stays in memory."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
+        file = io.BytesIO(file.read(MAX_HEADER_BYTES))  # NumPy would allocate whatever length the header claims
         try:
             read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             self.shape, self._fortran, self.dtype = read(file)

@@ -41,7 +41,7 @@ def decoder_for(source: Any, options: ReaderOptions) -> Decoder:
         return decoder
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("this is UTF-16 text; save it as UTF-8")
-    if head[:1] == b"\x80" and head[1:2] in b"\x02\x03\x04\x05":
+    if head.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         raise ValueError(PICKLED)
     if b"\0" in head:
         raise ValueError("this is not an event recording in a format that we read (see docs/event-files.md)")
@@ -67,8 +67,7 @@ def _open_camera_file(path: Path, head: bytes, options: ReaderOptions) -> Decode
 
 def _open_zip(path: Path, options: ReaderOptions) -> Decoder:
     with zipfile.ZipFile(path) as archive:
-        files = [member.filename for member in archive.infolist() if not member.is_dir()]
-        files = [name for name in files if not Path(name).name.startswith(".")]
+        files = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
         if arrays := [name for name in files if name.endswith(".npy")]:
             return open_npz(path, archive, arrays, options)
         if any(name.endswith(".pkl") for name in files):

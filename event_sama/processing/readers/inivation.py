@@ -1,19 +1,17 @@
-"""iniVation's AEDAT 2.0, 3.1 and 4 files."""
+"""iniVation's AEDAT files: versions 2.0 and 3.1 here, and version 4 in `aedat4`."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cleaning import Columns, to_microseconds, warn
+from ..cleaning import warn
 from ..recording import Decoder
 from . import kernels
+from .aedat4 import open_aedat4
 from .binary import TEXT, BinaryDecoder, read_header, size_of_model
 from .guessing import choose_stream
-from .spool import Spool
 
 SENSORS = {
     "dvs128": (128, 128),
@@ -27,7 +25,6 @@ SENSORS = {
     "dvs640": (640, 480),
     "dvxplorer": (640, 480),
 }
-BLOCK_EVENTS = 1 << 17
 _HEADER_LINE = rb"#(?:\r|" + TEXT + rb"{3,}\r?|" + TEXT + rb"+\r)\n"
 
 
@@ -37,7 +34,7 @@ def open_aedat(path: Path, version: bytes, stream: str | None) -> Decoder:
     if version == b"3.1":
         return _open_aedat3(path, stream)
     if version == b"4.0":
-        return _open_aedat4(path, stream)
+        return open_aedat4(path, stream)
     raise ValueError(f"AEDAT {version.decode('latin-1')!r} cannot be read; 2.0, 3.1 and 4.0 can")
 
 
@@ -80,55 +77,3 @@ def _open_aedat3(path: Path, stream: str | None) -> Decoder:
     camera = cameras[source] if source else " ".join(re.findall(r"^#-?source.*", header, re.MULTILINE))
     decoder.size, decoder.size_source = size_of_model(camera, SENSORS), "camera model"
     return decoder
-
-
-def _open_aedat4(path: Path, stream: str | None) -> Decoder:
-    import aedat
-
-    try:
-        packets = aedat.Decoder(path)
-        streams = {str(key): value for key, value in packets.id_to_stream().items() if value["type"] == "events"}
-    except BaseException as error:
-        raise ValueError(f"this AEDAT 4 file's header cannot be read: {_decoding_fault(error)}") from error
-    if not streams:
-        raise ValueError("this AEDAT 4 file has no event stream")
-    chosen = choose_stream(sorted(streams), stream)
-    decoder = Spool("AEDAT 4", _aedat4_blocks(packets, int(chosen)))
-    decoder.size = streams[chosen]["width"], streams[chosen]["height"]
-    return decoder
-
-
-def _decoding_fault(error: BaseException) -> str:
-    """The message of an error from `aedat`. Rust's panics are not `Exception`s, and their class cannot be imported."""
-    if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-        raise error
-    return " ".join(str(error).split())
-
-
-def _aedat4_packets(packets: Iterator[dict[str, Any]], stream: int) -> Iterator[NDArray]:
-    while True:
-        try:
-            packet = next(packets, None)
-        except BaseException as error:
-            warn(f"the file is cut short or damaged ({_decoding_fault(error)}); it was read up to there")
-            return
-        if packet is None:
-            return
-        if packet["stream_id"] == stream:
-            yield packet["events"]
-
-
-def _aedat4_blocks(packets: Iterator[dict[str, Any]], stream: int) -> Iterator[Columns]:
-    def join(arrays: list[NDArray]) -> Columns:
-        t, x, y, p = (np.concatenate([array[name] for array in arrays]) for name in ("t", "x", "y", "on"))
-        return Columns(to_microseconds(t, "us"), x, y, p)
-
-    waiting, count = [], 0
-    for events in _aedat4_packets(packets, stream):
-        waiting.append(events)
-        count += len(events)
-        if count >= BLOCK_EVENTS:
-            yield join(waiting)
-            waiting, count = [], 0
-    if waiting:
-        yield join(waiting)

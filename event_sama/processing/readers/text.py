@@ -24,6 +24,8 @@ _WORDS = {"true": "1", "false": "0", "off": "0", "on": "1", "−": "-"}
 _NUMBER = re.compile(rf"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?|{'|'.join(_WORDS)}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _PADDING = " \t\n,;|\"'\xa0\x1a"
+_NO_EVENT = re.compile(r"$|%|```|#(?!n/a|[a-z/0]+[!?]|#+[,;\t])")  # but #N/A, #REF! and #### are a spreadsheet's faults
+_END_COMMENT = re.compile(r"[ \t]#[ a-z].*")
 
 
 class _Batch(NamedTuple):
@@ -62,7 +64,7 @@ def _batches(file: IO[bytes]) -> Iterator[_Batch]:
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:
-    line = line[:MAX_LINE_CHARACTERS]
+    line = _END_COMMENT.sub("", line[:MAX_LINE_CHARACTERS])
     fields = next(csv.reader([line], delimiter=delimiter)) if delimiter else line.split()
     return [field.strip(_PADDING) for field in fields]
 
@@ -71,13 +73,13 @@ def _first_event(lines: list[str]) -> tuple[int, str | None]:
     """The first line with four numbers, and what separates them."""
     for index, line in enumerate(lines[:MAX_PREAMBLE_LINES]):
         for delimiter in _DELIMITERS if _has_content(line) else ():
-            if sum(bool(_NUMBER.fullmatch(field)) for field in _fields(line.partition("#")[0], delimiter)) >= 4:
+            if sum(bool(_NUMBER.fullmatch(field)) for field in _fields(line, delimiter)) >= 4:
                 return index, delimiter
     raise ValueError("this is not an event recording: no line near its top has the four numbers t, x, y and p")
 
 
 def _has_content(line: str) -> bool:
-    return line.lstrip(_PADDING)[:1] not in ("", "#", "%")
+    return line[:1].isdigit() or not _NO_EVENT.match(line.lstrip(_PADDING))
 
 
 def _order_in(preamble: list[str], delimiter: str | None) -> Order | None:
@@ -102,7 +104,7 @@ class _Parser:
 
     def __init__(self, first: _Batch, delimiter: str | None, order: Order | None, options: ReaderOptions) -> None:
         self._delimiter = delimiter
-        fields = _fields(first.lines[0].partition("#")[0], delimiter)
+        fields = _fields(first.lines[0], delimiter)
         if options.columns:
             order = order_from_option(options.columns, len(fields))
         used = order.positions if order else [index for index, field in enumerate(fields) if field]
@@ -164,8 +166,10 @@ class _Parser:
         text = "\n".join(filter(_has_content, lines))
         if not text:
             return np.empty(0, self._row)
+        if "#" in text:
+            text = _END_COMMENT.sub("", text)
         for word, number in _WORDS.items():
             text = text.replace(word, number)
         if self._delimiter != ",":
             text = text.replace(",", ".")
-        return np.loadtxt(text.split("\n"), self._row, delimiter=self._delimiter, quotechar='"', ndmin=1)
+        return np.loadtxt(text.split("\n"), self._row, comments=None, delimiter=self._delimiter, quotechar='"', ndmin=1)
