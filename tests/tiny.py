@@ -32,9 +32,8 @@ def tiny_processor(family="starter"):
     tokenizer.add_tokens(MARKERS[family], special_tokens=True)
     sizes = {"picture_size": PICTURE_SIZE, "polarity_size": VISION_SIZE}
     if family == "starter":
-        return EventProcessor(
-            EventFeatureExtractor(**sizes), tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), 4, None, 32, 4
-        )
+        extractor = EventFeatureExtractor(**sizes)
+        return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), 4, num_shown=4)
     extractor = EventFeatureExtractor("pseudo_rgb", window_us=10_000, remove_hot_pixels=False, **sizes)
     return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["phi3_chat"]), 4, WORDS)
 

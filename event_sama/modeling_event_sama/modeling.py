@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
-from transformers import Cache, GenerationMixin
+from transformers import Cache, DynamicCache, GenerationMixin
 from transformers.utils import ModelOutput
 
 from event_sama.modeling_event_sama.card import WithModelCard
@@ -36,6 +36,8 @@ class EventSamaOutput(ModelOutput):
     heat_logits: list[Tensor] | None = None
     seg_states: Tensor | None = None
     losses: dict[str, Tensor] | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
@@ -64,7 +66,9 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         inputs_embeds: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
+        use_cache: bool | None = None,
         logits_to_keep: int = 0,
+        return_dict: bool | None = None,
         **kwargs: Any,
     ) -> EventSamaOutput:
         """Read a batch of B conversations, each about its own clip.
@@ -89,7 +93,10 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
             inputs_embeds = self.embed(input_ids, [nothing] * len(input_ids) if cache is None else None)
 
         # The language model.
-        states = self.read(inputs_embeds, attention_mask, position_ids, cache)  # (B, L, D)
+        if use_cache and cache is None:
+            cache = DynamicCache(config=self.config)
+        language = self.run_language_model(inputs_embeds, attention_mask, position_ids, cache, **kwargs)
+        states = language.last_hidden_state  # (B, L, D)
         logits = self.predict_tokens(states[:, -logits_to_keep:]) if labels is None or logits_to_keep else None
         losses = {}
         if labels is not None:
@@ -114,7 +121,9 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         config = self.config
         weights = {"text": 1, "bce": config.bce_weight, "dice": config.dice_weight, "heat": config.heat_weight}
         loss = sum(weights[name] * term.to(states.device) for name, term in losses.items()) if losses else None
-        return EventSamaOutput(loss, logits, cache, mask_logits, heat_logits, seg_states, losses or None)
+        recorded = language.hidden_states, language.attentions
+        output = EventSamaOutput(loss, logits, cache, mask_logits, heat_logits, seg_states, losses or None, *recorded)
+        return output.to_tuple() if return_dict is False else output
 
     @torch.no_grad()
     def generate(self, input_ids: Tensor, **kwargs: Any) -> Any:
@@ -143,7 +152,9 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         for tokens, shown, its_turns in zip(clips, shown_frames, turns, strict=True):
             summarised = self.aggregator is not None and any(turn.question_ids is not None for turn in its_turns)
             spatial = self.aggregator.encode(tokens) if summarised else None
-            asked = [self.turn_tokens(tokens, spatial, turn) for turn in its_turns]
+            asked = [
+                self.turn_tokens(turn, tokens, spatial, tokens[turn.region_frames]).to(tokens) for turn in its_turns
+            ]
             items.append(torch.cat([tokens[shown].flatten(0, 1), *asked]))
         return items
 

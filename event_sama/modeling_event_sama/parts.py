@@ -1,12 +1,13 @@
 """The model's parts, and the small steps from pixels and words to masks that `forward` and streaming share."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, Cache, PreTrainedModel
 from transformers.masking_utils import create_causal_mask
+from transformers.utils import ModelOutput
 
 from event_sama.modeling_event_sama.aggregator import Aggregator
 from event_sama.modeling_event_sama.configuration import EventSamaConfig
@@ -48,6 +49,7 @@ class EventSamaParts(PreTrainedModel):
     config: EventSamaConfig
     input_modalities = ("video", "text")
     supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False  # the loss is a mean already, so Trainer must scale it for accumulation
     _supports_sdpa = True
     _no_split_modules: ClassVar = ["Renderer", "Stem", "Adapter", "SegToken", "HeatHead", "Segmenter"]
     _skip_keys_device_placement: ClassVar = ["cache"]
@@ -155,18 +157,26 @@ class EventSamaParts(PreTrainedModel):
 
     # Language
 
-    def turn_tokens(self, tokens: Tensor, spatial: Tensor | None, turn: TurnInputs) -> Tensor:
-        """The (n, D) visual tokens of one turn: the aggregator's summary of the clip's `tokens`, then the regions."""
-        masks = [mask.to(tokens.device) for mask in turn.region_masks]
-        frames = tokens[turn.region_frames]
-        if self.aggregator is None:
-            inside = (frame[tokens_under(mask, len(frame))] for frame, mask in zip(frames, masks, strict=True))
-            return torch.cat([tokens[0, :0], *inside])
-        regions = self.aggregator.encode_regions(frames, torch.stack(masks)) if masks else None
-        parts = [] if regions is None else [regions.language.flatten(0, 1)]
-        if turn.question_ids is not None:
+    def turn_tokens(
+        self, turn: TurnInputs, tokens: Tensor | None, spatial: Tensor | None, marked: Tensor | None
+    ) -> Tensor:
+        """The (n, D) visual tokens of one turn: the aggregator's summary, then the regions.
+
+        Args:
+            tokens, spatial: For the summary, the keyframes' (T, P, D) tokens and `aggregator.encode` of them.
+            marked: For the regions, the (R, P, D) tokens of the frame that each is drawn on.
+        """
+        parts, regions = [], None
+        if turn.region_masks and marked is not None:
+            masks = torch.stack(turn.region_masks).to(marked.device)
+            if self.aggregator is None:
+                parts = [frame[tokens_under(mask, len(frame))] for frame, mask in zip(marked, masks, strict=True)]
+            else:
+                regions = self.aggregator.encode_regions(marked, masks)
+                parts = list(regions.language)
+        if turn.question_ids is not None and self.aggregator is not None and tokens is not None:
             parts.insert(0, self.aggregator(tokens, spatial, turn.question_ids.to(tokens.device), regions))
-        return torch.cat([tokens[0, :0], *(part.to(tokens) for part in parts)])
+        return torch.cat(parts) if parts else torch.empty(0, self.config.text_config.hidden_size)
 
     def embed(self, input_ids: Tensor, visual_tokens: list[Tensor] | None = None) -> Tensor:
         """Token embeddings, with the image slots of each row filled in order from its (n, D) `visual_tokens`."""
@@ -179,25 +189,27 @@ class EventSamaParts(PreTrainedModel):
         wanted, given = slots.sum(dim=1).tolist(), [len(tokens) for tokens in visual_tokens]
         if wanted != given:
             raise ValueError(f"the prompts have {wanted} image slots, but there are {given} visual tokens")
-        return embeddings.masked_scatter(slots[..., None], torch.cat(visual_tokens).to(embeddings))
+        return embeddings.masked_scatter(
+            slots[..., None], torch.cat([tokens.to(embeddings) for tokens in visual_tokens])
+        )
 
-    def read(
+    def run_language_model(
         self,
         embeddings: Tensor,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
-    ) -> Tensor:
-        """The language model's last states. `attention_mask` covers the cached tokens too; padding takes no place."""
+        **kwargs: Any,
+    ) -> ModelOutput:
+        """The language model without its head. `attention_mask` covers cached tokens too; padding takes no place."""
         if position_ids is None and attention_mask is not None:
             position_ids = (attention_mask.cumsum(dim=1) - 1).clamp(min=0)[:, -embeddings.shape[1] :]
-        return self.language_model.base_model(
-            inputs_embeds=embeddings,
-            attention_mask=attention_mask,
-            position_ids=position_ids,
-            cache=cache,
-            use_cache=cache is not None,
-        ).last_hidden_state
+        inputs = {"inputs_embeds": embeddings, "attention_mask": attention_mask, "position_ids": position_ids}
+        return self.language_model.base_model(**inputs, cache=cache, use_cache=cache is not None, **kwargs)
+
+    def read(self, embeddings: Tensor, attention_mask: Tensor | None = None, cache: Cache | None = None) -> Tensor:
+        """The language model's (B, L, D) last states."""
+        return self.run_language_model(embeddings, attention_mask, cache=cache).last_hidden_state
 
     def predict_tokens(self, states: Tensor) -> Tensor:
         logits = self.get_output_embeddings()(states)

@@ -1,5 +1,6 @@
 """From recordings and conversations to the model's inputs, and from its logits to masks."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -25,12 +26,14 @@ from event_sama.processing.prompts import (
     TextEncoder,
     Turn,
     TurnInputs,
+    as_texts,
     bare_expression,
     tokens_under,
 )
 from event_sama.processing.served import ServedByPackage, auto_map
 
 FRAME_INPUTS = ("traces", "pixel_values", "polarity_frames")
+PROTOCOL = ("num_keyframes", "num_shown", "shown", "use_aggregator", "masks_at", "prompt_every", "prompt_first")
 
 
 class EventProcessor(ServedByPackage, ProcessorMixin):
@@ -47,7 +50,9 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         shown: Which: "spread" over the clip, or the "first".
         use_aggregator: Whether each turn has the aggregator's summary, if the model has one.
         masks_at: Masks are decoded at all "times", or at the "keyframes" and copied to the nearest times.
-        prompt_every: 1 prompts SAM2 on every frame. With more, the frames between are tracked with its memory.
+        prompt_every: 1 prompts SAM2 on every frame. With more, the frames between are tracked with its memory. With
+            0 it is never prompted again, as in SAMA, and so misses objects that appear late.
+        prompt_first: How many frames are prompted before tracking starts.
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         use_aggregator: bool = True,
         masks_at: str = "times",
         prompt_every: int = 1,
+        prompt_first: int = 1,
     ) -> None:
         super().__init__(feature_extractor, tokenizer)
         self.prompt_format = prompt_format or asdict(PROMPT_FORMATS["phi3_chat"])
@@ -74,6 +80,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         self.use_aggregator = use_aggregator
         self.masks_at = masks_at
         self.prompt_every = prompt_every
+        self.prompt_first = prompt_first
         self.auto_map = auto_map(AutoProcessor="EventProcessor")
         if missing := {SEG, self.format.slot} - tokenizer.get_added_vocab().keys():
             raise ValueError(f"the tokenizer lacks {' and '.join(sorted(missing))}")
@@ -98,6 +105,23 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
     def question_encoder(self) -> QuestionEncoder:
         return QuestionEncoder(self.question_vocabulary or [])
 
+    def with_protocol(self, **settings: Any) -> "EventProcessor":
+        """A copy with other values of the `PROTOCOL` settings. None leaves one as it is."""
+        if unknown := settings.keys() - set(PROTOCOL):
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        if settings.get("use_aggregator") and self.question_vocabulary is None:
+            raise ValueError("this model has no aggregator")
+        other = copy.copy(self)
+        vars(other).update({name: value for name, value in settings.items() if value is not None})
+        other.text_encoder = self.text_encoder
+        if other.summarises:
+            other.question_encoder = self.question_encoder
+        return other
+
+    def shown_of(self, keyframes: Sequence[int]) -> list[int]:
+        """Those of the keyframes that the language model sees."""
+        return [keyframes[index] for index in schedule.choose_shown(len(keyframes), self.num_shown, self.shown)]
+
     def __call__(
         self,
         events: Any,
@@ -116,13 +140,12 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
 
         if return_tensors != "pt":
             raise ValueError(f"the processor returns PyTorch tensors, not {return_tensors!r}")
-        texts = [text] if isinstance(text, str) else list(text)
+        texts = as_texts(text)
         clips = []
         for source in map(open_events, events if isinstance(events, list) else [events]):
-            times = schedule.regular_times(source) if times_us is None else schedule.check_times(times_us, source)
-            times = np.unique(times)
-            keyframes = times[schedule.choose_keyframes(len(times), self.num_keyframes)]
-            clips.append(self.feature_extractor(source, keyframes if self.summarises else self._shown_of(keyframes)))
+            times = np.unique(schedule.mask_times(source, times_us))
+            keyframes = times[schedule.choose_keyframes(len(times), self.num_keyframes)].tolist()
+            clips.append(self.feature_extractor(source, keyframes if self.summarises else self.shown_of(keyframes)))
         if len(clips) not in (1, len(texts)):
             raise ValueError(f"got {len(clips)} recordings for {len(texts)} texts")
         pairs = zip(clips * (len(texts) // len(clips)), texts, strict=True)
@@ -148,7 +171,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         """
         tensors = {} if isinstance(frames, int) else {name: frames[name] for name in FRAME_INPUTS if name in frames}
         count = frames if isinstance(frames, int) else len(next(iter(tensors.values())))
-        shown = self._shown_of(np.arange(count)).tolist() if shown_frames is None else list(shown_frames)
+        shown = self.shown_of(range(count)) if shown_frames is None else list(shown_frames)
         if not turns or any(turn.answer is None for turn in turns[:-1]):
             raise ValueError("a conversation needs at least one turn, and an answer to each but the last")
         ids = self.encode_opening(len(shown))
@@ -162,8 +185,9 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
             inputs.append(turn_inputs)
             expressions += self.expressions_of(turn, answer)
         mask_frames = (shown if expressions else []) if mask_frames is None else list(mask_frames)
-        if not all(0 <= frame < count for frame in [*shown, *mask_frames]):
-            raise ValueError(f"frames {shown} and {mask_frames} must be among the clip's {count}")
+        used = {*shown, *mask_frames, *(region.frame for turn in turns for region in turn.regions)}
+        if missing := used - set(range(count)):
+            raise ValueError(f"the clip has {count} frames, so none numbered {sorted(missing)}")
         return tensors | {
             "input_ids": ids,
             "labels": labels,
@@ -204,8 +228,6 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         form = self.format
         masks = [torch.as_tensor(np.asarray(region.mask) != 0) for region in turn.regions]
         frames = [region.frame for region in turn.regions]
-        if not all(0 <= frame < num_frames for frame in frames) or any(mask.ndim != 2 for mask in masks):
-            raise ValueError(f"a region needs an (H, W) mask and one of the clip's {num_frames} frames")
         # SAMA's region encoders make two tokens. Without them, a region is the frame's own tokens under it.
         sizes = [2 if self.question_vocabulary else tokens_under(mask, self.tokens_per_frame).sum() for mask in masks]
         question = self.text_encoder.with_regions(turn.question, [form.slot * int(size) for size in sizes])
@@ -240,9 +262,6 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
     def post_process_masks(mask_logits: Tensor, height: int, width: int) -> Tensor:
         """(N, T, h, w) logits as boolean masks of the sensor's size."""
         return interpolate(mask_logits.float(), (height, width), mode="bilinear") > 0
-
-    def _shown_of(self, keyframes: np.ndarray) -> np.ndarray:
-        return keyframes[schedule.choose_shown(len(keyframes), self.num_shown, self.shown)]
 
 
 def _pad(rows: Sequence[list[int]], value: int, side: str) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -15,6 +15,8 @@ SEG = "[SEG]"
 REGION = "<mask>"
 IGNORED = -100  # the label of a token that has no loss
 LEAD_IN = "Find:"  # a language model's first token soaks up attention, so no word of an expression may be it
+MAX_TEXTS = 1000
+MAX_CHARACTERS = 4000
 
 _CUT = "\0"  # the text on either side of it is tokenised apart
 _QUESTION_MARKERS = ["[DEC]", REGION, "<pos>", SEG, "<p>", "</p>", "<vp>", "</vp>"]
@@ -76,6 +78,35 @@ class Turn:
     def segment(cls, expression: str, answer: str | None = None) -> "Turn":
         """The benchmarks' request to segment something."""
         return cls(f"Please segment {expression}.", answer, expression)
+
+
+@dataclass
+class Question:
+    """Words that the pipeline asks as they stand, where a plain string is wrapped in a request to segment it.
+
+    Attributes:
+        regions: For each `<mask>` in the text, a time in µs and an (H, W) mask or a box (left, top, right, bottom).
+    """
+
+    text: str
+    regions: Sequence[tuple[int, ArrayLike]] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def as_texts(text: object) -> list:
+    """One text or several as a list, checked."""
+    texts = [text] if isinstance(text, str | Question) or not isinstance(text, Iterable) else list(text)
+    if not 0 < len(texts) <= MAX_TEXTS:
+        raise ValueError(f"give between 1 and {MAX_TEXTS} texts, not {len(texts)}")
+    for one in texts:
+        if not isinstance(one, str | Question) or not str(one).strip():
+            raise ValueError(f"a text must say in words what to segment, and {one!r} does not")
+        if len(str(one)) > MAX_CHARACTERS:
+            raise ValueError(f"a text has {len(str(one))} characters, and the limit is {MAX_CHARACTERS}")
+        str(one).encode()  # a UnicodeError here is clearer than the tokenizer's
+    return texts
 
 
 @dataclass

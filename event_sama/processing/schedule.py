@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from event_sama.processing.stream import EventSource
 
 MASK_RATE = 24.0
 MIN_MASKS = 8
@@ -14,12 +13,37 @@ MAX_MASKS = 1_000_000
 SHOWN = ("spread", "first")
 
 
+class Span(Protocol):
+    @property
+    def start_us(self) -> int: ...
+
+    @property
+    def end_us(self) -> int: ...
+
+
+def mask_times(
+    events: Span,
+    times_us: ArrayLike | None = None,
+    rate: float | None = None,
+    start_us: int | None = None,
+    end_us: int | None = None,
+) -> NDArray[np.int64]:
+    """The times given, checked, or else regular ones."""
+    if times_us is None:
+        return regular_times(events, rate, start_us, end_us)
+    if (rate, start_us, end_us) != (None, None, None):
+        raise ValueError("give either the times, or a rate and a time range that choose them")
+    return check_times(times_us, events)
+
+
 def regular_times(
-    events: EventSource, rate: float | None = None, start_us: int | None = None, end_us: int | None = None
+    events: Span, rate: float | None = None, start_us: int | None = None, end_us: int | None = None
 ) -> NDArray[np.int64]:
     """Times in the middle of equal steps: `rate` a second, or by default 24 a second and at least 8 in all."""
     if rate is not None and not 0 < rate < math.inf:
         raise ValueError(f"the mask rate must be positive, not {rate}")
+    if events.end_us <= events.start_us:
+        raise ValueError("the recording holds no events")
     start = events.start_us if start_us is None else max(start_us, events.start_us)
     end = events.end_us if end_us is None else min(end_us, events.end_us)
     if end <= start:
@@ -34,7 +58,7 @@ def regular_times(
     return np.minimum(start + ((np.arange(count) + 0.5) * step).astype(np.int64), end - 1)
 
 
-def check_times(times_us: ArrayLike, events: EventSource) -> NDArray[np.int64]:
+def check_times(times_us: ArrayLike, events: Span) -> NDArray[np.int64]:
     """`times_us` as integers, in the order given, if they all belong to the recording.
 
     A frame may lie a little before the first event or after the last, as nothing need move at either end.
@@ -81,5 +105,5 @@ def _check_count(count: float) -> None:
         raise ValueError(f"{count:,.0f} masks are more than the limit of {MAX_MASKS:,}: lower the rate or the range")
 
 
-def _span(events: EventSource) -> str:
+def _span(events: Span) -> str:
     return f"the recording, which runs from {events.start_us} to {events.end_us} µs"

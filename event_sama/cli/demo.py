@@ -1,0 +1,24 @@
+"""Segment a packaged sample, as `segment` would."""
+
+import argparse
+from pathlib import Path
+
+from event_sama.cli import segment
+from event_sama.cli.model_options import add_footage_arguments, add_model_arguments
+
+SAMPLE = Path(__file__).parents[1] / "assets" / "demo.h5"
+TEXTS = ["the cat", "the person"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: event-sama-demo)")
+    add_model_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from event_sama.processing.results import unused_name
+
+    parser = argparse.ArgumentParser()
+    add_footage_arguments(parser)
+    settings = vars(parser.parse_args([])) | vars(args) | {"recording": SAMPLE, "text": TEXTS}
+    segment.run(argparse.Namespace(**settings | {"out": args.out or unused_name("event-sama-demo")}))

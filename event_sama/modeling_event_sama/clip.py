@@ -1,0 +1,208 @@
+"""Inference on footage of any length: answers from the keyframes first, then masks frame by frame."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from event_sama.modeling_event_sama.dialogue import Answer, Dialogue
+from event_sama.modeling_event_sama.modeling import EventSamaModel
+from event_sama.modeling_event_sama.parts import CHUNK_FRAMES
+from event_sama.modeling_event_sama.segmenter import Features
+from event_sama.modeling_event_sama.tracker import Tracker
+from event_sama.processing import schedule
+from event_sama.processing.footage import Footage
+from event_sama.processing.processor import EventProcessor
+from event_sama.processing.prompts import Question, Region, Turn
+from event_sama.processing.results import MaskedFrame
+
+BATCH = 16  # questions answered, and objects decoded, at a time
+
+
+@dataclass
+class _Frame:
+    """What has been computed of one frame so far. Each tensor is a batch of one."""
+
+    picture: Tensor
+    polarity: Tensor
+    tokens: Tensor | None = None
+    heat: Tensor | None = None
+    features: Features | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (self.picture, self.polarity, *(self.features or ())))
+
+
+class Clip:
+    """Footage that a model is looking at. What no question changes is computed once, when first needed.
+
+    Args:
+        processor: Its settings choose the keyframes and how masks are made.
+        keep_bytes: How much memory to spend on encoded frames, so that later calls of `masks` only decode.
+        progress: Whether to show progress bars.
+    """
+
+    @torch.no_grad()
+    def __init__(
+        self,
+        model: EventSamaModel,
+        processor: EventProcessor,
+        footage: Footage,
+        keep_bytes: int = 0,
+        progress: bool = False,
+    ) -> None:
+        if processor.masks_at not in ("times", "keyframes"):
+            raise ValueError(f"masks_at must be 'times' or 'keyframes', not {processor.masks_at!r}")
+        if processor.prompt_every < 0 or processor.prompt_first < 1:
+            raise ValueError("prompt_every must be at least 0, and prompt_first at least 1")
+        self.model, self.processor, self.footage = model, processor, footage
+        self.keep_bytes, self.progress = keep_bytes, progress
+        self.chunk_size = 1 if model.device.type == "cpu" else CHUNK_FRAMES  # a CPU gains nothing from batches
+        self.frames: dict[int, _Frame] = {}
+
+        self.keyframes = schedule.choose_keyframes(len(footage), processor.num_keyframes)
+        shown = processor.shown_of(self.keyframes)
+        self.summarised = self._tokens(self.keyframes) if processor.summarises else None
+        self.spatial = None if self.summarised is None else model.aggregator.encode(self.summarised)
+        self.dialogue = Dialogue(model, processor, self._tokens(shown))
+
+    @torch.no_grad()
+    def ask(self, texts: Sequence[str | Question], remember: bool = False) -> list[Answer]:
+        """Answer a request to segment each string, and each `Question` as it stands.
+
+        They do not see one another. With `remember` there is one, and later questions see it and its answer.
+        """
+        answers = []
+        for start in range(0, len(texts), BATCH):
+            questions = []
+            for turn in map(self._turn, texts[start : start + BATCH]):
+                ids, inputs = self.processor.encode_question(turn, len(self.keyframes), first=not self.dialogue.turns)
+                marked = self._tokens(inputs.region_frames) if turn.regions else None
+                questions.append((turn, ids, self.model.turn_tokens(inputs, self.summarised, self.spatial, marked)))
+            answers += self.dialogue.answer(questions, remember)
+        return answers
+
+    @torch.no_grad()
+    def masks(self, answers: Sequence[Answer]) -> Iterator[MaskedFrame]:
+        """The masks of every [SEG] of the answers, in time order and in constant memory."""
+        model, processor, footage = self.model, self.processor, self.footage
+        phrases = [phrase for answer in answers for phrase in answer.phrases]
+        prompts = torch.cat([answer.prompts for answer in answers])
+        groups = [
+            _Objects(model, processor, prompts[start : start + BATCH], phrases[start : start + BATCH])
+            for start in range(0, len(phrases), BATCH)
+        ]
+        numbers = self.keyframes if processor.masks_at == "keyframes" else list(range(len(footage)))
+        served = footage.served_by(numbers)
+        for chunk in self._read(numbers, "Masks"):
+            prompted = {step: self._is_prompted(step) for step in chunk}
+            if groups:
+                self._see([frame for step, frame in chunk.items() if prompted[step]], to_the_end=False)
+                self._encode(list(chunk.values()))
+            for step, frame in chunk.items():
+                logits = (group.decode(frame, prompted[step]) for group in groups)
+                masks = [processor.post_process_masks(part, footage.height, footage.width)[0].cpu() for part in logits]
+                self._keep(numbers[step], frame)
+                yield MaskedFrame(next(served), frame.picture[0], [mask.numpy() for part in masks for mask in part])
+
+    def _is_prompted(self, step: int) -> bool:
+        every = self.processor.prompt_every
+        return step < self.processor.prompt_first or (every > 0 and step % every == 0)
+
+    def _turn(self, text: str | Question) -> Turn:
+        if isinstance(text, str):
+            return Turn.segment(text)
+        footage, regions = self.footage, []
+        for time_us, shape in text.regions:
+            (frame,) = schedule.nearest(schedule.check_times([time_us], footage), footage.frame_times_us)
+            regions.append(Region(_as_mask(shape, footage.height, footage.width), int(frame)))
+        return Turn(text.text, regions=regions)
+
+    def _read(self, numbers: list[int], title: str) -> Iterator[dict[int, _Frame]]:
+        """Chunks of the ascending frames `numbers`, keyed by their place among them. Only new ones are rendered."""
+        fresh = self._render([number for number in numbers if number not in self.frames])
+        with tqdm(total=len(numbers), desc=title, unit="frame", disable=not self.progress) as bar:
+            for start in range(0, len(numbers), self.chunk_size):
+                chunk = dict(enumerate(numbers[start : start + self.chunk_size], start))
+                # Copies, so that what is added to a frame is dropped with it unless it is kept.
+                yield {step: replace(self.frames.get(number) or next(fresh)) for step, number in chunk.items()}
+                bar.update(len(chunk))
+
+    def _render(self, numbers: list[int]) -> Iterator[_Frame]:
+        for inputs in self.footage.read(numbers, self.chunk_size):
+            inputs = inputs.to(self.model.device)
+            pictures = self.model.render(inputs.get("traces"), inputs.get("pixel_values"))
+            yield from map(_Frame, pictures.split(1), inputs["polarity_frames"].split(1))
+
+    def _tokens(self, numbers: list[int]) -> Tensor:
+        """The (n, P, D) tokens of frames. These frames stay in memory."""
+        if missing := sorted({n for n in numbers if n not in self.frames or self.frames[n].tokens is None}):
+            for chunk in self._read(missing, "Keyframes"):
+                self._see(list(chunk.values()), to_the_end=True)
+                self.frames |= {missing[step]: frame for step, frame in chunk.items()}
+        return torch.cat([self.frames[number].tokens for number in numbers])
+
+    def _see(self, frames: list[_Frame], to_the_end: bool) -> None:
+        """Run the ViT: to the end for tokens, or else only if and as far as the heat head needs it."""
+        model = self.model
+        if not to_the_end:
+            frames = [frame for frame in frames if frame.heat is None and model.heat_head is not None]
+        if not frames:
+            return
+        pictures, polarity = torch.cat([f.picture for f in frames]), torch.cat([f.polarity for f in frames])
+        patches, heat_patches = model.encode_vision(pictures, polarity, to_the_end)
+        for name, states in ("tokens", patches), ("heat", heat_patches):
+            if states is not None:
+                encoded = model.project(states) if name == "tokens" else model.heat_frames(states)
+                for frame, its_own in zip(frames, encoded.split(1), strict=True):
+                    setattr(frame, name, its_own)
+
+    def _encode(self, frames: list[_Frame]) -> None:
+        if frames := [frame for frame in frames if frame.features is None]:
+            features = self.model.segmenter.narrow(self.model.encode_for_masks(torch.cat([f.picture for f in frames])))
+            for index, frame in enumerate(frames):
+                frame.features = tuple(level[index : index + 1] for level in features)
+
+    def _keep(self, number: int, frame: _Frame) -> None:
+        more = frame.nbytes - (self.frames[number].nbytes if number in self.frames else 0)
+        if more <= self.keep_bytes:
+            self.frames[number] = frame
+            self.keep_bytes -= more
+
+
+class _Objects:
+    """Objects that are decoded together, frame after frame."""
+
+    def __init__(self, model: EventSamaModel, processor: EventProcessor, prompts: Tensor, phrases: list[str]) -> None:
+        self.model, self.prompts = model, prompts[None]
+        words = processor.encode_expressions(phrases)
+        self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
+        self.step = model.segmenter.decode if processor.prompt_every == 1 else Tracker(model.segmenter).step
+
+    def decode(self, frame: _Frame, prompted: bool) -> Tensor:
+        """(1, N, S/4, S/4) logits."""
+        if not prompted:
+            return self.step(frame.features).logits
+        hints = self.model.hints(self.model.locate(frame.heat, self.queries))
+        return self.step(frame.features, self.prompts, **hints).logits
+
+
+def _as_mask(shape: ArrayLike, height: int, width: int) -> NDArray[np.bool_]:
+    """A mask of the sensor's size from such a mask, or from a box of left, top, right and bottom in pixels."""
+    given = np.asarray(shape)
+    if given.shape == (4,):
+        left, top, right, bottom = given.round().clip(0).astype(int)
+        mask = np.zeros((height, width), bool)
+        mask[top:bottom, left:right] = True
+    elif given.shape == (height, width):
+        mask = given != 0
+    else:
+        raise ValueError(f"a region is a box of 4 numbers or a mask of shape {(height, width)}, not {given.shape}")
+    if not mask.any():
+        raise ValueError(f"a region must cover at least one of the {width} × {height} pixels")
+    return mask

@@ -1,0 +1,81 @@
+"""A recording or a sequence of images, as frames at the times that get masks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from transformers import BatchFeature
+
+from event_sama.processing import schedule
+from event_sama.processing.feature_extraction import EventFeatureExtractor
+from event_sama.processing.stream import EventSource
+
+
+@dataclass
+class Footage:
+    """Frames are numbered in time order, once for each distinct time.
+
+    Attributes:
+        times_us: The times as they were asked for, in any order and perhaps repeated.
+        read: From ascending frame numbers and a chunk size to the feature extractor's output, chunk by chunk.
+        start_us, end_us: The extent of the whole recording.
+        window_us: The unit of time in which events are read. Images have none.
+    """
+
+    width: int
+    height: int
+    times_us: NDArray[np.int64]
+    read: Callable[[list[int], int], Iterator[BatchFeature]]
+    start_us: int
+    end_us: int
+    window_us: int | None = None
+
+    @classmethod
+    def of_events(
+        cls, extractor: EventFeatureExtractor, events: EventSource, times_us: NDArray[np.int64], window_us: int | None
+    ) -> "Footage":
+        if window_us is not None:
+            extractor = EventFeatureExtractor.from_dict(extractor.to_dict() | {"window_us": window_us})
+        survey, ascending = extractor.survey(events), np.unique(times_us)
+
+        def read(frames: list[int], chunk_size: int) -> Iterator[BatchFeature]:
+            return extractor.chunks(events, ascending[frames].tolist(), survey, chunk_size)
+
+        return cls(events.width, events.height, times_us, read, events.start_us, events.end_us, survey.window_us)
+
+    @classmethod
+    def of_images(
+        cls, extractor: EventFeatureExtractor, images: Sequence[NDArray[np.uint8]], times_us: ArrayLike | None
+    ) -> "Footage":
+        times = np.arange(len(images)) * 1e6 / schedule.MASK_RATE if times_us is None else np.asarray(times_us)
+        if not len(images) or times.shape != (len(images),):
+            raise ValueError(
+                f"there must be at least one image and a time for each, not {len(images)} and {times.size}"
+            )
+        times = times.astype(np.int64)
+        if (np.diff(times) <= 0).any():
+            raise ValueError("the times of images must rise")
+
+        def read(frames: list[int], chunk_size: int) -> Iterator[BatchFeature]:
+            for start in range(0, len(frames), chunk_size):
+                yield extractor.from_images(np.asarray(images[frame]) for frame in frames[start : start + chunk_size])
+
+        height, width = np.shape(images[0])[:2]
+        return cls(width, height, times, read, int(times[0]), int(times[-1]) + 1)
+
+    @cached_property
+    def frame_times_us(self) -> NDArray[np.int64]:
+        return np.unique(self.times_us)
+
+    def __len__(self) -> int:
+        return len(self.frame_times_us)
+
+    def served_by(self, frames: list[int]) -> Iterator[list[int]]:
+        """For each of the ascending `frames`, the indices into `times_us` to which it is the nearest of them."""
+        source = schedule.nearest(np.searchsorted(self.frame_times_us, self.times_us), frames)
+        order = np.argsort(source, kind="stable")
+        edges = np.searchsorted(source[order], np.arange(len(frames) + 1))
+        return (order[start:end].tolist() for start, end in pairwise(edges))

@@ -1,0 +1,109 @@
+"""Writing masks as they come: a PNG for each, `result.json` and an overlay video."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from event_sama.processing.atomic import atomic_path
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from event_sama.processing.footage import Footage
+
+FORMAT_VERSION = 1
+
+
+class MaskedFrame(NamedTuple):
+    indices: list[int]  # the requested times that get these masks
+    picture: "Tensor"  # (3, S, S) in 0..1: what the model saw
+    masks: list[NDArray[np.bool_]]  # (H, W) for each object
+
+
+def check_unused(folder: str | os.PathLike[str]) -> None:
+    path = Path(folder)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FileExistsError(f"{folder} already exists and is not an empty folder: choose another, or remove it")
+
+
+def unused_name(stem: str) -> Path:
+    """The first of `stem`, `stem-2`, `stem-3` and so on that does not exist."""
+    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+@contextmanager
+def new_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path at which to make a folder. If the block succeeds, `folder`, new or empty, gets what it holds."""
+    check_unused(folder)
+    if not Path(folder).exists():
+        with atomic_path(folder) as scratch:
+            yield scratch
+        return
+    # An empty folder may be a mount point or someone's working directory, so it is filled and not replaced.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
+        yield Path(staging, "new")
+        for entry in Path(staging, "new").iterdir():
+            entry.rename(Path(folder, entry.name))
+
+
+def write_results(
+    folder: str | os.PathLike[str],
+    footage: "Footage",
+    frames: Iterable[MaskedFrame],
+    objects: Sequence[dict[str, str]],
+    about: dict[str, Any],
+) -> list[dict[str, Any]]:
+    """Write `folder/<object>/<index of the time>.png`, `overlay.mp4` and `result.json`, all or nothing.
+
+    Args:
+        objects: What `result.json` says of each mask of a frame. Its "text" goes in the legend.
+        about: Further entries of `result.json`.
+
+    Returns:
+        `objects`, each with its "folder" and "times_found", the number of its masks that are not empty.
+    """
+    import cv2
+
+    from event_sama.processing.overlay import Overlay, playback_rate
+    from event_sama.processing.video import write_video
+
+    overlay = Overlay(footage.width, footage.height, [entry["text"] for entry in objects])
+    found = [0] * len(objects)
+
+    def write_masks(root: Path) -> Iterator[NDArray[np.uint8]]:
+        for frame in frames:
+            for number, mask in enumerate(frame.masks):
+                found[number] += len(frame.indices) * bool(mask.any())
+                png = cv2.imencode(".png", mask * np.uint8(255))[1].tobytes()
+                for index in frame.indices:
+                    (root / str(number) / f"{index:05d}.png").write_bytes(png)
+            picture = (255 * frame.picture.float()).round().byte().permute(1, 2, 0).cpu().numpy()
+            yield from [overlay.draw(picture, frame.masks)] * len(frame.indices)
+
+    with new_folder(folder) as root:
+        for number in range(len(objects)):
+            (root / str(number)).mkdir(parents=True)
+        write_video(root / "overlay.mp4", write_masks(root), playback_rate(footage.times_us))
+        results = [
+            entry | {"folder": str(number), "times_found": found[number]} for number, entry in enumerate(objects)
+        ]
+        result = {
+            "format_version": FORMAT_VERSION,
+            **about,
+            "width": footage.width,
+            "height": footage.height,
+            "window_us": footage.window_us,
+            "results": results,
+            "times_us": footage.times_us.tolist(),
+        }
+        (root / "result.json").write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+    return results

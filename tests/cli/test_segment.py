@@ -1,0 +1,113 @@
+import io
+import json
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from tiny import save_tiny, tiny_events
+
+from event_sama.cli import main
+from event_sama.modeling_event_sama import starter
+from event_sama.modeling_event_sama.clip import Clip
+from event_sama.pipeline import load_pipeline
+from event_sama.processing.overlay import Overlay
+from event_sama.processing.storage import write_events
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return str(save_tiny(tmp_path_factory.mktemp("model")))
+
+
+@pytest.fixture(autouse=True)
+def recording(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_events("events.h5", [tiny_events()], 48, 36)
+
+
+def read_masks(folder):
+    return np.stack([np.array(Image.open(path)) for path in sorted(Path(folder).iterdir())])
+
+
+def test_segment_writes_the_pipelines_masks(model, capsys):
+    times, texts = [300_000, 100_000, 300_000, 200_000], ["the square", "../le carré [SEG]"]
+    Path("times.txt").write_text("\n".join(map(str, times)))
+    assert main(["segment", "events.h5", *texts, "--out", "out", "--times", "times.txt", "--model", model]) == 0
+    assert "Masks: 100%" in capsys.readouterr().err
+    for number, result in enumerate(load_pipeline(model)("events.h5", texts, times_us=times)):
+        assert np.array_equal(read_masks(f"out/{number}"), 255 * result["masks"][:])
+    written = json.loads(Path("out/result.json").read_text())
+    assert written["times_us"] == times and [result["text"] for result in written["results"]] == texts
+    assert Path("out/1/00003.png").exists()
+    with av.open("out/overlay.mp4") as video:
+        assert len(list(video.decode(video=0))) == 4
+
+
+def test_an_answer_without_seg_gives_empty_masks_in_a_range():
+    save_tiny("mute", answer="No.")
+    Path("out").mkdir()
+    span = ["--rate", "20", "--start-us", "100000", "--end-us", "200000"]
+    assert main(["segment", "events.h5", "it", "--out", "out", "--model", "mute", *span]) == 0
+    written = json.loads(Path("out/result.json").read_text())
+    assert written["times_us"] == [125_000, 175_000] and written["results"][0]["answer"] == "No."
+    assert read_masks("out/0").shape == (2, 36, 48) and not read_masks("out/0").any()
+    assert sorted(path.name for path in Path("out").iterdir()) == ["0", "overlay.mp4", "result.json"]
+
+
+@pytest.mark.parametrize("command", [["segment", "events.h5", "it", "--out"], ["chat", "events.h5", "--out"], ["init"]])
+def test_a_used_folder_is_left_alone(command, capsys):
+    Path("out").mkdir()
+    Path("out/mine.txt").write_text("mine")
+    assert main([*command, "out"]) == 1
+    assert "not an empty folder" in capsys.readouterr().err and list(Path("out").iterdir()) == [Path("out/mine.txt")]
+
+
+def test_an_interrupted_run_leaves_nothing(model, monkeypatch):
+    masks = Clip.masks
+
+    def interrupted(*args):
+        yield next(masks(*args))
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(Clip, "masks", interrupted)
+    assert main(["segment", "events.h5", "it", "--out", "out", "--model", model]) == 1
+    assert list(Path().iterdir()) == [Path("events.h5")]
+
+
+def test_demo_twice_keeps_both_results(model):
+    assert main(["demo", "--model", model]) == main(["demo", "--model", model]) == 0
+    assert np.array_equal(read_masks("event-sama-demo/1"), read_masks("event-sama-demo-2/1"))
+
+
+def test_chat_goes_on_after_a_bad_line(monkeypatch, capsys):
+    save_tiny("sama", "sama", answer="<p>It</p>[SEG] hit <p>that</p>[SEG]")
+    Image.fromarray(np.eye(36, 48, dtype=np.uint8)).save("my mask.png")
+    lines = ["What is <box 1 2 20 30 @100000>?", "", "And <box 1 2>?", "Near <mask my mask.png>?"]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+    assert main(["chat", "events.h5", "--model", "sama", "--out", "out"]) == 1
+    printed = capsys.readouterr()
+    assert printed.out.count("<p>It</p>[SEG] hit") == 2 and "a box is" in printed.err
+    second = json.loads(Path("out/turn-2/result.json").read_text())
+    assert [result["text"] for result in second["results"]] == ["it", "that"] and read_masks("out/turn-2/1").any()
+
+
+def test_the_overlay_tints_only_the_mask():
+    overlay, mask = Overlay(64, 32, ["the cat"]), np.zeros((32, 64), bool)
+    mask[:, :32] = True
+    frame = overlay.draw(np.full((16, 16, 3), 100, np.uint8), [mask])
+    assert np.allclose(frame[160, 100], 55 + 0.45 * np.array(overlay.colours[0]), atol=1)
+    assert (frame[:320, 330:] == 100).all() and (frame[320:] == 255).all(axis=2).any()
+
+
+def test_the_starter_is_assembled_once_for_each_version_of_its_weights(monkeypatch, tmp_path):
+    assembled = []
+    monkeypatch.setattr(starter, "cached_assets_path", lambda *names: tmp_path.joinpath(*names))
+    monkeypatch.setattr(starter, "save_starter", lambda folder: assembled.append(folder.mkdir()))
+    monkeypatch.setattr(starter, "WEIGHTS", Path("weights"))
+    folders = []
+    for weights in b"old", b"old", b"new":
+        Path("weights").write_bytes(weights)
+        folders.append(starter.cached_starter())
+    assert len(assembled) == 2 and folders[0] == folders[1] != folders[2]

@@ -1,0 +1,188 @@
+import base64
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from tiny import FAMILIES, save_tiny, tiny, tiny_events
+from transformers import AutoModel, AutoProcessor, pipeline
+
+import event_sama.registration  # noqa: F401
+from event_sama.pipeline import load_pipeline
+from event_sama.processing.storage import write_events
+
+TIMES = [100_000, 200_000, 300_000]
+
+# Starts without importing the package, and so loads through the shim.
+STRANGER = """
+import sys, torch
+from transformers import AutoConfig, AutoModel, AutoProcessor, pipeline
+
+masks = pipeline("event-segmentation", model="sama", trust_remote_code=True)("events.h5", "it")["masks"].counts
+outputs = {}
+for family in "starter", "sama":
+    for source, flag in (family, True), (family + "-1", True), (family + "-2", None):
+        assert AutoConfig.from_pretrained(source, trust_remote_code=flag).model_type == "event_sama"
+        model = AutoModel.from_pretrained(source, trust_remote_code=flag)
+        processor = AutoProcessor.from_pretrained(source, trust_remote_code=flag)
+        outputs[source] = model(**processor("events.h5", "it", [100000, 200000, 300000], "[SEG].")).mask_logits[0]
+        for part in model, processor:
+            part.save_pretrained(family + ("-1" if source == family else "-2" if flag else "-3"))
+processor.push_to_hub("owner/name")
+model.push_to_hub("owner/name")
+torch.save((masks, outputs), "outputs.pt")
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    """The routes that `push_to_hub` uses."""
+
+    def reply(self, status, body, **headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_HEAD(self):
+        self.reply(404, b"", X_Error_Code="EntryNotFound")
+
+    do_GET = do_HEAD
+
+    def do_POST(self):
+        body, url = self.rfile.read(int(self.headers["Content-Length"])), f"{self.server.url}/owner/name"
+        answer = {"url": url, "commitUrl": f"{url}/commit/{'0' * 40}", "commitOid": "0" * 40}
+        if "/preupload/" in self.path:
+            files = json.loads(body)["files"]
+            answer = {"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]}
+        elif "/commit/" in self.path:
+            for line in map(json.loads, body.splitlines()):
+                if line["key"] == "file":
+                    (self.server.folder / line["value"]["path"]).write_bytes(base64.b64decode(line["value"]["content"]))
+        self.reply(200, json.dumps(answer).encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture(scope="module")
+def stranger(tmp_path_factory):
+    """A folder in which a fresh process has loaded, saved and pushed checkpoints."""
+    folder = tmp_path_factory.mktemp("stranger")
+    for family in FAMILIES:
+        save_tiny(folder / family, family)
+    write_events(folder / "events.h5", [tiny_events()], 48, 36)
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.url, server.folder = f"http://127.0.0.1:{server.server_port}", folder / "hub"
+        server.folder.mkdir()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"HF_ENDPOINT": server.url, "HF_TOKEN": "dummy", "HF_HOME": str(folder / "home"), "HF_HUB_OFFLINE": "0"}
+        env |= {"HF_HUB_DISABLE_XET": "1", "no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
+        run = subprocess.run([sys.executable, "-c", STRANGER], cwd=folder, env=os.environ | env, capture_output=True)
+        server.shutdown()
+    assert run.returncode == 0, run.stderr.decode()[-3000:]
+    return folder
+
+
+@torch.no_grad()
+def mask_logits(model, processor, events=None):
+    return model(**processor(events or tiny_events(), "it", TIMES, "[SEG].")).mask_logits[0]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_saving_and_reloading_by_both_routes_changes_nothing(stranger, family):
+    _, outputs = torch.load(stranger / "outputs.pt")
+    expected = mask_logits(*tiny(family), stranger / "events.h5")
+    for name in family, f"{family}-1", f"{family}-2":
+        torch.testing.assert_close(outputs[name], expected)
+    first, last = ({f.name: f.read_bytes() for f in (stranger / name).iterdir()} for name in (family, f"{family}-3"))
+    assert first.keys() == last.keys() and [name for name in last if name.endswith(".py")] == ["event_sama_shim.py"]
+    for name in "generation_config.json", "processor_config.json", "model.safetensors":
+        assert first[name] == last[name]
+
+
+def test_the_pipeline_loads_by_both_routes_and_saves(stranger, tmp_path):
+    masks, _ = torch.load(stranger / "outputs.pt")
+    pipeline("event-segmentation", model=str(stranger / "sama")).save_pretrained(tmp_path)
+    assert any(masks) and load_pipeline(tmp_path)(stranger / "events.h5", "it")["masks"].counts == masks
+
+
+def test_what_was_pushed_loads_and_has_a_card(stranger):
+    pushed = stranger / "hub"
+    card = (pushed / "README.md").read_text()
+    assert "| Aggregator | yes |" in card and "event-camera" in card and "More Information Needed" not in card
+    assert (pushed / "event_sama_shim.py").exists()
+    loaded = AutoModel.from_pretrained(pushed), AutoProcessor.from_pretrained(pushed)
+    torch.testing.assert_close(mask_logits(*loaded), mask_logits(*tiny("sama")))
+
+
+def test_saving_keeps_a_card_that_someone_wrote(tmp_path):
+    (tmp_path / "README.md").write_text("Mine.")
+    assert Path(save_tiny(tmp_path), "README.md").read_text() == "Mine."
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_dtype_and_device_map(stranger, family, tmp_path):
+    folder = str(stranger / family)
+    exact = pipeline("event-segmentation", model=folder)(tiny_events(), "it", times_us=TIMES)["masks"]
+
+    half = pipeline("event-segmentation", model=folder, dtype="bfloat16", device_map="auto")
+    assert {part.dtype for part in half.model.parameters()} == {torch.bfloat16}
+    assert (half(tiny_events(), "it", times_us=TIMES)["masks"][:] == exact[:]).mean() > 0.8
+    half.model(
+        **half.processor(tiny_events(), "it", TIMES, "[SEG]."), mask_labels=[torch.ones(1, 3, 4, 4)]
+    ).loss.backward()
+
+    places = {name: "cpu" for name, _ in half.model.named_children()} | {
+        "language_model": "disk",
+        "vision_tower": "disk",
+    }
+    offloaded = pipeline(
+        "event-segmentation", model=folder, device_map=places, model_kwargs={"offload_folder": tmp_path}
+    )
+    assert offloaded(tiny_events(), "it", times_us=TIMES)["masks"] == exact
+
+
+def test_lora_trains_saves_and_reloads(stranger, tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    base, processor = (
+        AutoModel.from_pretrained(stranger / "starter"),
+        AutoProcessor.from_pretrained(stranger / "starter"),
+    )
+    before = mask_logits(base, processor)
+    lora = LoraConfig(r=2, target_modules=r"language_model\..*\.[qv]_proj", modules_to_save=["seg_projection"])
+    model = get_peft_model(base, lora)
+    optimiser = torch.optim.Adam([part for part in model.parameters() if part.requires_grad], 0.01)
+    model(**processor(tiny_events(), "it", TIMES, "[SEG]."), mask_labels=[torch.ones(1, 3, 4, 4)]).loss.backward()
+    optimiser.step()
+    for part in model, processor:
+        part.save_pretrained(tmp_path)
+    after = mask_logits(model, processor)
+    assert not torch.allclose(after, before, atol=1e-3)
+    torch.testing.assert_close(mask_logits(AutoModel.from_pretrained(tmp_path), processor), after)
+    torch.testing.assert_close(mask_logits(load_pipeline(tmp_path).model, processor), after)
+
+
+def test_a_missing_adapter_starts_at_zero_but_commands_refuse_it(tmp_path):
+    weights = load_file(save_tiny(tmp_path) / "model.safetensors")
+    kept = {key: tensor.clone() for key, tensor in weights.items() if not key.startswith(("adapter.", "stem.polarity"))}
+    save_file(kept, tmp_path / "model.safetensors")
+    model = AutoModel.from_pretrained(tmp_path)
+    assert not model.adapter.fc2.weight.any() and not model.stem.polarity.weight.any()
+    with pytest.raises(ValueError, match="lacks 7 weights"):
+        load_pipeline(tmp_path)
+
+
+def test_a_newer_checkpoint_is_refused(tmp_path):
+    path = save_tiny(tmp_path) / "config.json"
+    config = json.loads(path.read_text())
+    path.write_text(json.dumps(config | {"format_version": config["format_version"] + 1}))
+    with pytest.raises(ValueError, match="upgrade event-sama"):
+        AutoModel.from_pretrained(tmp_path)
