@@ -41,17 +41,20 @@ def write_events(
     """
     width, height = check_size(width, height)
     with atomic_path(path) as partial, h5py.File(partial, "w", rdcc_nbytes=0) as file:
-        storage = {"chunks": (BLOCK_EVENTS,), "shuffle": True, "fletcher32": True, **hdf5plugin.Zstd(clevel=1)}
-        datasets = [file.create_dataset(name, (0,), kind, maxshape=(None,), **storage) for name, kind in _TYPES.items()]
+        storage = {"maxshape": (None,), "chunks": (BLOCK_EVENTS,), "fletcher32": True, **hdf5plugin.Zstd(clevel=1)}
+        # Shuffling bytes pays only for x: the other columns come in runs, which compress faster as they are.
+        datasets = [
+            file.create_dataset(name, (0,), kind, shuffle=name == "x", **storage) for name, kind in _TYPES.items()
+        ]
         index: list[tuple[int, int, int]] = []
         count = 0
-        for block in _blocks(chunks, width, height):
+        for block in _blocks(chunks):
             t = block.t
             if (index and t[0] < index[-1][1]) or (t[1:] < t[:-1]).any():
                 raise ValueError("events must be written in time order")
             if block.x.max() >= width or block.y.max() >= height:
                 raise ValueError(f"events lie outside the {width}x{height} sensor")
-            for dataset, column in zip(datasets, (t, block.x, block.y, block.p.view(np.uint8)), strict=True):
+            for dataset, column in zip(datasets, block, strict=True):
                 dataset.resize((count + len(t),))
                 dataset[count:] = column
             index.append((t[0], t[-1], len(t)))
@@ -65,19 +68,20 @@ def write_events(
     return count
 
 
-def _blocks(chunks: Iterable[EventStream], width: int, height: int) -> Iterator[EventStream]:
-    """Cut the events anew into full blocks and a last, shorter one."""
-    waiting: list[EventStream] = []
-    room = BLOCK_EVENTS
+def _blocks(chunks: Iterable[EventStream]) -> Iterator[Columns]:
+    """Cut the events anew into full blocks and a last, shorter one. Each block overwrites the one before."""
+    block = Columns(*(np.empty(BLOCK_EVENTS, kind) for kind in _TYPES.values()))
+    filled = 0
     for chunk in chunks:
-        while len(chunk) >= room:
-            yield EventStream.concatenate([*waiting, chunk[:room]], width, height) if waiting else chunk[:room]
-            chunk, waiting, room = chunk[room:], [], BLOCK_EVENTS
-        if len(chunk):
-            waiting.append(EventStream.concatenate([chunk], width, height))  # a copy: the caller may reuse its buffers
-            room -= len(chunk)
-    if waiting:
-        yield EventStream.concatenate(waiting, width, height)
+        while len(chunk):
+            piece, chunk = chunk[: BLOCK_EVENTS - filled], chunk[BLOCK_EVENTS - filled :]
+            for column, values in zip(block, (piece.t, piece.x, piece.y, piece.p.view(np.uint8)), strict=True):
+                column[filled : filled + len(piece)] = values
+            filled = (filled + len(piece)) % BLOCK_EVENTS
+            if not filled:
+                yield block
+    if filled:
+        yield block.take(slice(filled))
 
 
 class StoredEvents(Decoder):

@@ -11,7 +11,7 @@ from ..cleaning import Columns, warn
 from ..recording import Decoder
 from .kernels import LONGEST_VECTOR, STATE_SIZE
 
-BLOCK_WORDS = 1 << 17
+BLOCK_WORDS = 1 << 18
 MAX_HEADER_BYTES = 1 << 24
 TEXT = rb"[^\x00-\x08\x0a-\x1f]"
 

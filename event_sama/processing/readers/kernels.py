@@ -25,20 +25,42 @@ def _unwrap(clock: int, reading: int, bits: int) -> int:
     return clock + ahead
 
 
+@njit(cache=True, inline="always")
+def _evt2_event(word: int, high: int) -> tuple[int, int, int, bool]:
+    return high << 6 | (word >> 22) & 0x3F, (word >> 11) & 0x7FF, word & 0x7FF, word >> 28 == 1
+
+
 @njit(cache=True)
 def evt2(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray) -> tuple[int, int]:
-    high, count = state[0], np.uint64(0)
-    for index in range(len(words)):
-        word = np.int64(words[index])
-        kind = word >> 28
-        if kind == 8:
-            high = _unwrap(high, word & 0xFFFFFFF, 28)
-        elif kind <= 1 and high >= 0:
-            t[count] = high << 6 | (word >> 22) & 0x3F
-            x[count], y[count], p[count] = (word >> 11) & 0x7FF, word & 0x7FF, kind
-            count += np.uint64(1)
+    """Between two other words lies a run of pixel events, which a loop without branches decodes with SIMD."""
+    high, start, count = state[0], 0, 0
+    while start < len(words):
+        end = _end_of_run(words, start)
+        if high >= 0:
+            for index in range(end - start):
+                at, word = np.uint64(count + index), np.int64(words[np.uint64(start + index)])
+                t[at], x[at], y[at], p[at] = _evt2_event(word, high)
+            count += end - start
+        if end < len(words) and words[end] >> 28 == 8:
+            high = _unwrap(high, np.int64(words[end]) & 0xFFFFFFF, 28)
+        start = end + 1
     state[0] = high
-    return len(words), np.int64(count)
+    return len(words), count
+
+
+@njit(cache=True, inline="always")
+def _end_of_run(words: NDArray, start: int) -> int:
+    """Pixel events have their top three bits clear. Sixteen words are tested at once while there are as many."""
+    while start + 16 <= len(words):
+        bits = 0
+        for index in range(16):
+            bits |= words[np.uint64(start + index)]
+        if bits >> 29:
+            break
+        start += 16
+    while start < len(words) and words[np.uint64(start)] >> 29 == 0:
+        start += 1
+    return start
 
 
 @njit(cache=True)
@@ -53,9 +75,9 @@ def evt21(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p:
         if kind == 8:
             state[0] = _unwrap(state[0], word & 0xFFFFFFF, 28)
         elif kind <= 1 and state[0] >= 0:
-            time, column = state[0] << 6 | (word >> 22) & 0x3F, (word >> 11) & 0x7FF
+            time, column, row, on = _evt2_event(word, state[0])
             while mask:
-                t[count], x[count], y[count], p[count] = time, column, word & 0x7FF, kind
+                t[count], x[count], y[count], p[count] = time, column, row, on
                 count += mask & 1
                 mask >>= 1
                 column += 1
