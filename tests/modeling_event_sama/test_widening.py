@@ -1,0 +1,19 @@
+import torch
+from tiny import tiny
+from torch import nn
+
+from event_sama.modeling_event_sama.widening import Widened, widened
+
+
+@torch.no_grad()
+def test_widening_changes_only_the_rounding():
+    torch.manual_seed(0)
+    layers = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ConvTranspose2d(8, 8, 2, 2), nn.Linear(16, 4)).bfloat16()
+    pixels = torch.randn(2, 3, 10, 10).bfloat16()
+    with Widened():
+        wide = layers(pixels)
+    torch.testing.assert_close(wide, layers(pixels), atol=0.01, rtol=0.02)
+
+
+def test_a_float32_model_is_left_alone():
+    assert not isinstance(widened(tiny()[0]), Widened)
