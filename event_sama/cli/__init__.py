@@ -7,6 +7,7 @@ status. The first line of its docstring is its help. It imports what is slow to 
 import argparse
 import importlib
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"event-sama {args.command}: warning: {message}\n"
     try:
         return args.run(args) or 0
     except (ValueError, OSError) as error:

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, relu
 
 TRACE_CHANNELS = 8  # as `processing.traces` makes them; importing it would import Numba
+CONTRAST = 0.45  # how far from the mean the most extreme 0.2 % of a picture should lie
+MAX_GAIN = 3
 
 
 class ResidualBlock(nn.Module):
@@ -34,6 +36,14 @@ class Renderer(nn.Module):
         self.exit = nn.Conv2d(widths[0], 4, 3, padding=1)
 
     def forward(self, traces: Tensor) -> Tensor:
+        """`reconstruct`, with faint pictures stretched: a short or slow recording says little about contrast."""
+        grey = self.reconstruct(traces)
+        mean = grey.mean(dim=(1, 2, 3), keepdim=True)
+        deviations = (grey - mean)[..., ::2, ::2].abs().flatten(1)
+        peak = deviations.topk(deviations.shape[1] // 500 + 1).values[:, -1, None, None, None]
+        return (mean + (grey - mean) * (CONTRAST / peak.clamp(CONTRAST / MAX_GAIN, CONTRAST))).clamp(0, 1)
+
+    def reconstruct(self, traces: Tensor) -> Tensor:
         compressed = traces.abs().log1p().copysign(traces).to(self.entry.weight.dtype)
         levels = [self.entry(compressed.contiguous(memory_format=torch.channels_last))]
         for down in self.down:

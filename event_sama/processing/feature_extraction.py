@@ -98,9 +98,7 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         traces = iter_traces(events, times_us, survey.window_us, self.picture_size, survey.hot_pixels)
         half = max(survey.window_us // 2, 1)
         for time_us in map(int, times_us):
-            counts = np.zeros((2, events.height, events.width), np.float32)
-            for chunk in events.chunks(time_us - half, time_us + half):
-                counts += count_events(chunk)
+            counts = count_events(events, time_us - half, time_us + half).astype(np.float32)
             counts *= ~survey.hot_pixels
             if self.merge_polarities:
                 counts[:] = counts.mean(axis=0)

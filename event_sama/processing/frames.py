@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from event_sama.processing.stream import EventStream
+from event_sama.processing.stream import EventSource
 
 
 @numba.njit(cache=True, nogil=True)
@@ -13,10 +13,11 @@ def _count(counts: NDArray, x: NDArray, y: NDArray, p: NDArray) -> None:
         counts[np.uint8(not p[i]), y[i], x[i]] += 1
 
 
-def count_events(events: EventStream) -> NDArray[np.int32]:
-    """Counts of shape (2, H, W): channel 0 is ON, channel 1 is OFF."""
+def count_events(events: EventSource, start_us: int | None = None, end_us: int | None = None) -> NDArray[np.int32]:
+    """Counts of shape (2, H, W) over a window: channel 0 is ON, channel 1 is OFF."""
     counts = np.zeros((2, events.height, events.width), np.int32)
-    _count(counts, events.x, events.y, events.p)
+    for chunk in events.chunks(start_us, end_us):
+        _count(counts, chunk.x, chunk.y, chunk.p)
     return counts
 
 

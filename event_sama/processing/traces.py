@@ -13,9 +13,12 @@ its own time, not on which other times are asked for.
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from event_sama.processing.stream import EventSource
@@ -29,6 +32,22 @@ REACH = 6  # blocks to either side, which is three of the longest time constant
 STEPS = 1024  # weights per block
 
 
+@intrinsic
+def _add_channels(_: Any, target: Any, pixel: Any, source: Any, row: Any) -> Any:
+    """`target[pixel] += source[row]` in one instruction, taking both as contiguous (n, TRACE_CHANNELS) float32.
+
+    Numba leaves so short a loop scalar, which makes traces 1.6 times slower.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vectors = ir.VectorType(ir.FloatType(), TRACE_CHANNELS).as_pointer()
+        starts = (context.make_array(signature.args[i])(context, builder, args[i]).data for i in (0, 2))
+        a, b = (builder.gep(builder.bitcast(start, vectors), [i]) for start, i in zip(starts, args[1::2], strict=True))
+        builder.store(builder.fadd(builder.load(a, align=4), builder.load(b, align=4)), a, align=4)
+
+    return numba.void(target, numba.int64, source, numba.int64), generate
+
+
 @numba.njit(cache=True, nogil=True)
 def _accumulate(
     sums: NDArray, t: NDArray, x: NDArray, y: NDArray, p: NDArray,
@@ -36,10 +55,8 @@ def _accumulate(
 ) -> None:  # fmt: skip
     for i in range(len(t)):
         if not ignored[y[i], x[i]]:
-            row, column = rows[y[i]], columns[x[i]]
-            step, sign = np.uint32((t[i] - start_us) * steps_per_us), np.uint8(p[i])
-            for channel in range(TRACE_CHANNELS):
-                sums[row, column, channel] += weights[step, sign, channel]
+            step = min(max(np.int64((t[i] - start_us) * steps_per_us), 0), STEPS - 1)
+            _add_channels(sums, np.int64(rows[y[i]]) * sums.shape[1] + columns[x[i]], weights, 2 * step + p[i])
 
 
 @numba.njit(cache=True, nogil=True)
