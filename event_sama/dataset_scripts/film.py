@@ -1,4 +1,4 @@
-"""Frame interpolation by FILM (Reda et al., ECCV 2022), from the TorchScript file of dajes/frame-interpolation-pytorch."""
+"""Interpolation by FILM (Reda et al., ECCV 2022), as exported by dajes/frame-interpolation-pytorch."""
 
 import math
 import os
@@ -32,7 +32,7 @@ class Film:
             raise ValueError(f"{path}: not FILM's TorchScript file: it has no debug_forward, which gives the flows")
 
     def bisect(self, first: Frame, second: Frame, finish: Callable[[Image], NDArray]) -> Motion:
-        """Halve the interval until nothing moves by more than a pixel a step. Each BGR picture goes through `finish`."""
+        """Halve the interval until nothing moves by more than a pixel a step. `finish` gets each BGR picture."""
         (start_us, before), (end_us, after) = first, second
         height, width = before.shape[:2]
         early, late = self._tensor(before), self._tensor(after)
@@ -52,7 +52,7 @@ class Film:
 
         def image(step: int) -> NDArray:
             picture = tensor(step)[0, :, :height, :width]
-            for passed in [other for other in known if other < step]:  # no later step is made from these
+            for passed in [other for other in known if 0 < other < step]:  # no later step is made from these
                 del known[passed]
             return finish((255 * picture).clamp(0, 255).byte().flip(0).permute(1, 2, 0).contiguous().cpu().numpy())
 

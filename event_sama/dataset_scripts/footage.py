@@ -25,8 +25,11 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".p
 class Footage(ABC):
     """Frames of one size at rising `times_us` from 0; a still image has one. Larger frames shrink to `max_side`."""
 
+    max_skip = 0  # up to this many frames, reading on is cheaper than starting anew
+
     def __init__(self, times_us: Sequence[float], max_side: int | None) -> None:
         self.times_us = times_us
+        self._cursor: tuple[int, Frame, Iterator[Frame]] | None = None
         height, width = next(self._decode(0))[1].shape[:2]
         self.frame_size = height, width
         if max_side is not None and max(height, width) > max_side:
@@ -42,8 +45,21 @@ class Footage(ABC):
     def is_still(self) -> bool:
         return len(self.times_us) == 1
 
+    def frame(self, number: int) -> Frame:
+        """Any one frame; cheapest if it is the last one asked for, or soon after it."""
+        cursor, self._cursor = self._cursor, None  # an iterator that raises is spent
+        if cursor is None or not 0 <= number - cursor[0] <= self.max_skip + 1:
+            frames = self.frames(number)
+            cursor = number, next(frames), frames
+        position, frame, frames = cursor
+        for _ in range(number - position):
+            frame = next(frames)
+        self._cursor = number, frame, frames
+        return frame
+
     def frames(self, first: int = 0, stop: int | None = None) -> Iterator[Frame]:
-        for t_us, (path, image) in zip(self.times_us[first:stop], self._decode(first), strict=False):
+        for number, (path, image) in zip(range(len(self.times_us))[first:stop], self._decode(first), strict=False):
+            t_us = self.times_us[number]
             if image.shape[:2] != self.frame_size:
                 sizes = f"{image.shape[1]}x{image.shape[0]}, the first {self.frame_size[1]}x{self.frame_size[0]}"
                 raise ValueError(f"{path}: the frames differ in size: this one is {sizes}")
@@ -77,6 +93,8 @@ class Pictures(Footage):
 
 class Video(Footage):
     """A video file, upright, at its own frame times unless `fps` replaces them."""
+
+    max_skip = 32
 
     def __init__(self, path: Path, fps: float | None = None, max_side: int | None = None) -> None:
         self._path = path

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cache
 from itertools import pairwise, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ def recipe_settings(recipe: str | Settings, threshold: float | None = None) -> S
     return SensorSettings(threshold, spread=threshold * SensorSettings.spread / SensorSettings.threshold)
 
 
+@cache
 def load_film(path: str | os.PathLike[str]) -> "Film":
     from event_sama.dataset_scripts.film import Film  # nothing else here needs torch
 

@@ -18,7 +18,7 @@ MIN_FLOW_SIDE = 16  # OpenCV's DIS crashes on some thinner images
 
 @dataclass(frozen=True)
 class Motion:
-    """A stretch of time in equal steps. `image(k)`, asked for with k rising from 0 to `steps`, makes each picture."""
+    """A stretch of time in equal steps. `image(k)` makes the picture after k of them, best in rising order."""
 
     start_us: float
     duration_us: float
