@@ -13,6 +13,7 @@ from event_sama.processing.storage import write_events
 
 TRIALS = 3
 TRIAL_FRAMES = 3
+FILE_BYTES = 15_000  # HDF5's own share of a file, however few events it holds
 RECORDING_BYTES_PER_SECOND = 20e6  # a recording is only copied: this is assumed, and so is that it keeps its size
 
 
@@ -42,7 +43,7 @@ def estimate(clips: Iterable[tuple[Clip, Path]], film: FilmPath) -> Estimate:
         if measured := measured[1:] or measured:  # the first also loads or compiles code
             pixel_us, size, seconds = map(sum, zip(*measured, strict=True))
             scale = sum(clip.width * clip.height * clip.duration_us for clip, _ in group) / pixel_us
-            total.bytes += scale * size
+            total.bytes += scale * max(size - len(measured) * FILE_BYTES, 0) + len(group) * FILE_BYTES
             total.core_seconds += scale * seconds
     return total
 
