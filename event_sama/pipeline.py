@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from transformers import Pipeline
 
@@ -167,6 +168,10 @@ def load_pipeline(
     import event_sama.registration  # noqa: F401
     from event_sama.modeling_event_sama.starter import cached_starter
 
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        raise ValueError(f"cannot use the device {device!r}: {error}") from error
     name = os.fspath(cached_starter() if model is None else model)
     if EventSamaConfig.get_config_dict(name)[0].get("model_type") not in (None, EventSamaConfig.model_type):
         raise ValueError(f"{name} is not an Event-SAMA checkpoint; `event-sama init DIR --base NAME` imports SAMA's")

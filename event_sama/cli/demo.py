@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from event_sama.cli import segment
-from event_sama.cli.model_options import add_footage_arguments, add_model_arguments
+from event_sama.cli.model_options import add_model_arguments
 
 SAMPLE = Path(__file__).parents[1] / "assets" / "demo.h5"
 TEXTS = ["the cat", "the person"]
@@ -19,6 +19,6 @@ def run(args: argparse.Namespace) -> None:
     from event_sama.processing.results import unused_name
 
     parser = argparse.ArgumentParser()
-    add_footage_arguments(parser)
-    settings = vars(parser.parse_args([])) | vars(args) | {"recording": SAMPLE, "text": TEXTS}
-    segment.run(argparse.Namespace(**settings | {"out": args.out or unused_name("event-sama-demo")}))
+    segment.add_arguments(parser)
+    out = args.out or unused_name("event-sama-demo")
+    segment.run(parser.parse_args([str(SAMPLE), *TEXTS, f"--out={out}"], namespace=args))

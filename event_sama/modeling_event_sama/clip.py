@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from event_sama.modeling_event_sama.dialogue import Answer, Dialogue
+from event_sama.modeling_event_sama.dialogue import Answer, Asked, Dialogue
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.parts import CHUNK_FRAMES
 from event_sama.modeling_event_sama.segmenter import Features
 from event_sama.modeling_event_sama.tracker import Tracker
+from event_sama.modeling_event_sama.widening import widened
 from event_sama.processing import schedule
 from event_sama.processing.footage import Footage
 from event_sama.processing.processor import EventProcessor
-from event_sama.processing.prompts import Question, Region, Turn
+from event_sama.processing.prompts import Question, Turn
 from event_sama.processing.results import MaskedFrame
 
 BATCH = 16  # questions answered, and objects decoded, at a time
@@ -67,9 +68,10 @@ class Clip:
 
         self.keyframes = schedule.choose_keyframes(len(footage), processor.num_keyframes)
         shown = processor.shown_of(self.keyframes)
-        self.summarised = self._tokens(self.keyframes) if processor.summarises else None
-        self.spatial = None if self.summarised is None else model.aggregator.encode(self.summarised)
-        self.dialogue = Dialogue(model, processor, self._tokens(shown))
+        with widened(model):
+            self.summarised = self._tokens(self.keyframes) if processor.summarises else None
+            self.spatial = None if self.summarised is None else model.aggregator.encode(self.summarised)
+            self.dialogue = Dialogue(model, processor, self._tokens(shown))
 
     @torch.no_grad()
     def ask(self, texts: Sequence[str | Question], remember: bool = False) -> list[Answer]:
@@ -78,13 +80,9 @@ class Clip:
         They do not see one another. With `remember` there is one, and later questions see it and its answer.
         """
         answers = []
-        for start in range(0, len(texts), BATCH):
-            questions = []
-            for turn in map(self._turn, texts[start : start + BATCH]):
-                ids, inputs = self.processor.encode_question(turn, len(self.keyframes), first=not self.dialogue.turns)
-                marked = self._tokens(inputs.region_frames) if turn.regions else None
-                questions.append((turn, ids, self.model.turn_tokens(inputs, self.summarised, self.spatial, marked)))
-            answers += self.dialogue.answer(questions, remember)
+        with widened(self.model):
+            for start in range(0, len(texts), BATCH):
+                answers += self.dialogue.answer([self._asked(text) for text in texts[start : start + BATCH]], remember)
         return answers
 
     @torch.no_grad()
@@ -100,28 +98,31 @@ class Clip:
         numbers = self.keyframes if processor.masks_at == "keyframes" else list(range(len(footage)))
         served = footage.served_by(numbers)
         for chunk in self._read(numbers, "Masks"):
-            prompted = {step: self._is_prompted(step) for step in chunk}
-            if groups:
-                self._see([frame for step, frame in chunk.items() if prompted[step]], to_the_end=False)
-                self._encode(list(chunk.values()))
-            for step, frame in chunk.items():
-                logits = (group.decode(frame, prompted[step]) for group in groups)
-                masks = [processor.post_process_masks(part, footage.height, footage.width)[0].cpu() for part in logits]
+            for (step, frame), masks in zip(chunk.items(), self._decode(chunk, groups), strict=True):
                 self._keep(numbers[step], frame)
-                yield MaskedFrame(next(served), frame.picture[0], [mask.numpy() for part in masks for mask in part])
+                yield MaskedFrame(next(served), frame.picture[0], masks)
 
-    def _is_prompted(self, step: int) -> bool:
-        every = self.processor.prompt_every
-        return step < self.processor.prompt_first or (every > 0 and step % every == 0)
+    def _asked(self, text: str | Question) -> Asked:
+        footage, turn = self.footage, Turn.segment(str(text))
+        if isinstance(text, Question):
+            turn = Turn(text.text, regions=[footage.region(time_us, shape) for time_us, shape in text.regions])
+        ids, inputs = self.processor.encode_question(turn, len(self.keyframes), first=not self.dialogue.turns)
+        marked = self._tokens(inputs.region_frames) if turn.regions else None
+        return turn, ids, self.model.turn_tokens(inputs, self.summarised, self.spatial, marked)
 
-    def _turn(self, text: str | Question) -> Turn:
-        if isinstance(text, str):
-            return Turn.segment(text)
-        footage, regions = self.footage, []
-        for time_us, shape in text.regions:
-            (frame,) = schedule.nearest(schedule.check_times([time_us], footage), footage.frame_times_us)
-            regions.append(Region(_as_mask(shape, footage.height, footage.width), int(frame)))
-        return Turn(text.text, regions=regions)
+    def _decode(self, chunk: dict[int, _Frame], groups: list["_Objects"]) -> list[list[NDArray[np.bool_]]]:
+        """For each frame of a chunk, the mask of every object."""
+        first, every = self.processor.prompt_first, self.processor.prompt_every
+        prompted = [step for step in chunk if step < first or (every and step % every == 0)]
+        size = self.footage.height, self.footage.width
+        with widened(self.model):
+            if groups:
+                self._see([chunk[step] for step in prompted], to_the_end=False)
+                self._encode(list(chunk.values()))
+            return [
+                [mask for group in groups for mask in group.decode(frame, step in prompted, size)]
+                for step, frame in chunk.items()
+            ]
 
     def _read(self, numbers: list[int], title: str) -> Iterator[dict[int, _Frame]]:
         """Chunks of the ascending frames `numbers`, keyed by their place among them. Only new ones are rendered."""
@@ -136,7 +137,8 @@ class Clip:
     def _render(self, numbers: list[int]) -> Iterator[_Frame]:
         for inputs in self.footage.read(numbers, self.chunk_size):
             inputs = inputs.to(self.model.device)
-            pictures = self.model.render(inputs.get("traces"), inputs.get("pixel_values"))
+            with widened(self.model):
+                pictures = self.model.render(inputs.get("traces"), inputs.get("pixel_values"))
             yield from map(_Frame, pictures.split(1), inputs["polarity_frames"].split(1))
 
     def _tokens(self, numbers: list[int]) -> Tensor:
@@ -156,11 +158,10 @@ class Clip:
             return
         pictures, polarity = torch.cat([f.picture for f in frames]), torch.cat([f.polarity for f in frames])
         patches, heat_patches = model.encode_vision(pictures, polarity, to_the_end)
-        for name, states in ("tokens", patches), ("heat", heat_patches):
-            if states is not None:
-                encoded = model.project(states) if name == "tokens" else model.heat_frames(states)
-                for frame, its_own in zip(frames, encoded.split(1), strict=True):
-                    setattr(frame, name, its_own)
+        tokens = None if patches is None else model.project(patches)
+        heat = model.heat_frames(heat_patches)
+        for index, frame in enumerate(frames):
+            frame.tokens, frame.heat = (None if part is None else part[index : index + 1] for part in (tokens, heat))
 
     def _encode(self, frames: list[_Frame]) -> None:
         if frames := [frame for frame in frames if frame.features is None]:
@@ -184,25 +185,11 @@ class _Objects:
         self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
         self.step = model.segmenter.decode if processor.prompt_every == 1 else Tracker(model.segmenter).step
 
-    def decode(self, frame: _Frame, prompted: bool) -> Tensor:
-        """(1, N, S/4, S/4) logits."""
-        if not prompted:
-            return self.step(frame.features).logits
-        hints = self.model.hints(self.model.locate(frame.heat, self.queries))
-        return self.step(frame.features, self.prompts, **hints).logits
-
-
-def _as_mask(shape: ArrayLike, height: int, width: int) -> NDArray[np.bool_]:
-    """A mask of the sensor's size from such a mask, or from a box of left, top, right and bottom in pixels."""
-    given = np.asarray(shape)
-    if given.shape == (4,):
-        left, top, right, bottom = given.round().clip(0).astype(int)
-        mask = np.zeros((height, width), bool)
-        mask[top:bottom, left:right] = True
-    elif given.shape == (height, width):
-        mask = given != 0
-    else:
-        raise ValueError(f"a region is a box of 4 numbers or a mask of shape {(height, width)}, not {given.shape}")
-    if not mask.any():
-        raise ValueError(f"a region must cover at least one of the {width} × {height} pixels")
-    return mask
+    def decode(self, frame: _Frame, prompted: bool, size: tuple[int, int]) -> NDArray[np.bool_]:
+        """(N, H, W) masks."""
+        if prompted:
+            hints = self.model.hints(self.model.locate(frame.heat, self.queries))
+            decoded = self.step(frame.features, self.prompts, **hints)
+        else:
+            decoded = self.step(frame.features)
+        return EventProcessor.post_process_masks(decoded.logits, *size)[0].cpu().numpy()

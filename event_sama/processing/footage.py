@@ -11,6 +11,7 @@ from transformers import BatchFeature
 
 from event_sama.processing import schedule
 from event_sama.processing.feature_extraction import EventFeatureExtractor
+from event_sama.processing.prompts import Region
 from event_sama.processing.stream import EventSource
 
 
@@ -72,6 +73,20 @@ class Footage:
 
     def __len__(self) -> int:
         return len(self.frame_times_us)
+
+    def region(self, time_us: int, shape: ArrayLike) -> Region:
+        """A region on the frame nearest to a time, from an (H, W) mask or a box (left, top, right, bottom)."""
+        given, size = np.asarray(shape), (self.height, self.width)
+        if given.shape == (4,):
+            left, top, right, bottom = given.round().clip(0).astype(int)
+            given = np.zeros(size, bool)
+            given[top:bottom, left:right] = True
+        if given.shape != size:
+            raise ValueError(f"a region is a box of 4 numbers or a mask of shape {size}, not {given.shape}")
+        if not given.any():
+            raise ValueError(f"a region must cover at least one of the {self.width} × {self.height} pixels")
+        (frame,) = schedule.nearest(schedule.check_times([time_us], self), self.frame_times_us)
+        return Region(given, int(frame))
 
     def served_by(self, frames: list[int]) -> Iterator[list[int]]:
         """For each of the ascending `frames`, the indices into `times_us` to which it is the nearest of them."""

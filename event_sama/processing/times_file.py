@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?")
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' _\u00a0\u202f’])\d{3}(\1\d{3})*")
 OTHER_UNIT = re.compile(r"(?i)(?<![a-zµμ'’])([mn]?s|(milli|nano)?sec(ond)?s?)(?![a-z])")
+HEADING = re.compile(r"[\W_]*[^\W\d_]|[\W_]+$")
+DAMAGED = re.compile(r"(?i)^(nan|inf|n/a|-|#.*)$|[\s=:]\d{3,}$")
+COMMENT = re.compile(r"#(?![A-Z/0]{3,}[!?]|N/A).*")  # but not a spreadsheet's #VALUE!
 SHORTEST_STEP_US = 10
 
 
@@ -18,22 +22,24 @@ def read_times(path: str | os.PathLike[str]) -> list[int]:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text: save it as such, with one time in µs a line") from error
-    times: list[float] = []
-    heading = ""
-    for number, line in enumerate(lines, 1):
-        cell = re.sub(r"(?i)\s*[uµμ]s$", "", line.partition("#")[0].strip().strip(",;\"' \t"))
-        if not times and re.match(r"[\W_]*[^\W\d_]|[\W_]+$", cell) and cell.lower() not in ("nan", "inf", "n/a", "-"):
-            heading = cell
-        elif cell:
-            times.append(_parse(cell.replace("\u2212", "-"), f"{path}, line {number}"))
-    if not times:
+    cells = [(number, cell) for number, line in enumerate(lines, 1) if (cell := _cell(line))]
+    headings = [cell for _, cell in takewhile(lambda entry: HEADING.match(entry[1]), cells)]
+    if len(headings) == len(cells):
         raise ValueError(f"{path} holds no time")
-    if OTHER_UNIT.search(heading):
-        raise ValueError(f"{path} is headed {heading!r}, but times must be in microseconds")
+    if headings and OTHER_UNIT.search(headings[-1]):
+        raise ValueError(f"{path} is headed {headings[-1]!r}, but times must be in microseconds")
+    if headings and DAMAGED.search(headings[-1]):  # skipping a first time would shift the index of every mask
+        headings.pop()
+    times = [_parse(cell, f"{path}, line {number}") for number, cell in cells[len(headings) :]]
     steps = np.diff(np.unique(times))
     if np.median(steps) < SHORTEST_STEP_US if len(steps) else times[0] % 1 and abs(times[0]) < 1000:
         raise ValueError(f"the values in {path} look like seconds or frame numbers, but times must be in microseconds")
     return [round(time) for time in times]
+
+
+def _cell(line: str) -> str:
+    """A line without its comment, quotes, separators and unit."""
+    return re.sub(r"(?i)(?<=\d)\s*[uµμ]s$", "", COMMENT.sub("", line).strip().strip(",;\"' \t")).replace("\u2212", "-")
 
 
 def _parse(cell: str, place: str) -> float:

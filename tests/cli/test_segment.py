@@ -64,6 +64,17 @@ def test_a_used_folder_is_left_alone(command, capsys):
     assert "not an empty folder" in capsys.readouterr().err and list(Path("out").iterdir()) == [Path("out/mine.txt")]
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--device", "gpu"], "device 'gpu'"), (["--times", "late.txt"], "own clock"), (["--model", "."], "init DIR")],
+)
+def test_bad_options_are_named(model, capsys, options, message):
+    Path("late.txt").write_text("100000\n9000000\n")
+    Path("config.json").write_text('{"model_type": "sa2va_chat"}')
+    assert main(["segment", "events.h5", "it", "--out", "out", "--model", model, *options]) == 1
+    assert message in capsys.readouterr().err and not Path("out").exists()
+
+
 def test_an_interrupted_run_leaves_nothing(model, monkeypatch):
     masks = Clip.masks
 

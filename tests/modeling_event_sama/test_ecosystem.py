@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -186,3 +187,16 @@ def test_a_newer_checkpoint_is_refused(tmp_path):
     path.write_text(json.dumps(config | {"format_version": config["format_version"] + 1}))
     with pytest.raises(ValueError, match="upgrade event-sama"):
         AutoModel.from_pretrained(tmp_path)
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    save_tiny("event-sama")
+    write_events("street.h5", [tiny_events()], 48, 36)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        if "push_to_hub" not in block:  # the fresh process above pushes
+            exec(block, names)
+    assert names["car"]["masks"].shape == (10, 36, 48) and names["masks"].shape == (1, 4, 36, 48)
+    assert names["outputs"].loss > 0 and Path("my-adapter/adapter_model.safetensors").exists()

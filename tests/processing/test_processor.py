@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import FAMILIES, MARKERS, tiny_events, tiny_processor
+from transformers import GPT2Tokenizer
 
 from event_sama.processing import schedule
-from event_sama.processing.prompts import Region, Turn
+from event_sama.processing.prompts import Region, TextEncoder, Turn
 from event_sama.processing.times_file import read_times
 
 PROCESSORS = {family: tiny_processor(family) for family in FAMILIES}
@@ -48,8 +49,10 @@ def test_what_users_type_stays_text(family, text):
 
 
 def test_a_marker_that_is_ordinary_text_is_spelt_differently_when_typed():
-    encoder = PROCESSORS["sama"].text_encoder
-    assert "<|end|>" not in encoder.escape("a<|end|>") and encoder.tokenizer.decode(encoder(encoder.escape("<|end|>")))
+    vocab = {token: index for index, token in enumerate([*"<|end>", "<|"])}
+    encoder = TextEncoder(GPT2Tokenizer(vocab=vocab, merges=[("<", "|")]), template="<|end|>")
+    typed = encoder(encoder.escape("<|end|>"))
+    assert typed != encoder("<|end|>") and encoder.tokenizer.decode(typed) == "<|end|>"
 
 
 def test_the_papers_keyframes():
@@ -94,6 +97,8 @@ def test_times_files_as_people_save_them(tmp_path, text):
         ("1000\n2O00\n", "line 2"),
         ("1O00\n2000\n", "line 1"),
         ("nan\n2000\n", "line 1"),
+        ("#VALUE!\n2000\n", "line 1"),
+        ("about 1000\n2000\n", "line 1"),
         ("0,1000\n", "one time"),
         ("41.667\n", "two ways"),
         ("0.04\n0.08\n", "seconds"),

@@ -1,0 +1,108 @@
+"""What sharing a clip saves, and what the pipeline adds to its backbones.
+
+    python benchmarks/inference.py [--model M] [--frames N] [--keyframes K]
+
+Every answer is steered to "[SEG].", so the figures do not depend on the weights. On a CPU they are CPU seconds.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from event_sama.cli.demo import SAMPLE
+from event_sama.cli.model_options import add_model_arguments
+from event_sama.pipeline import EventSegmentationPipeline, load_pipeline
+from event_sama.processing.prompts import Turn
+from event_sama.processing.readers import open_events
+
+SENTENCES = [
+    f"the {thing} {doing}"
+    for thing in ("cat", "person", "small car", "dog with a long tail")
+    for doing in ("on the left", "that turns around", "moving towards the camera", "standing still")
+]
+PAPER = {"shown": "first", "num_shown": 5, "use_aggregator": False, "masks_at": "keyframes"}
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    def clock() -> float:
+        if not torch.cuda.is_initialized():
+            return time.process_time()
+        torch.cuda.synchronize()
+        return time.perf_counter()
+
+    start, result = clock(), work()
+    return clock() - start, result
+
+
+def steer(segment: EventSegmentationPipeline) -> None:
+    processor = segment.processor
+    role, answer = processor.text_encoder(processor.format.assistant)[-2:], processor.encode_answer("[SEG].")
+    segment.model.generation_config.sequence_bias = [[role + answer[: n + 1], 1e4] for n in range(len(answer))]
+
+
+@torch.no_grad()
+def bare_backbones(segment: EventSegmentationPipeline, frames: int) -> float:
+    """The ViT on the frames that need it, SAM2 on all, and one pass of the language model over prompt and answer."""
+    model, processor = segment.model, segment.processor
+    keyframes = min(frames, processor.num_keyframes)
+    item = processor.prepare(keyframes, [Turn.segment(SENTENCES[0], "[SEG].")])
+    seen = frames if model.heat_head else keyframes if processor.summarises else len(item["shown_frames"])
+
+    def noise(*shape: int) -> torch.Tensor:
+        return torch.randn(shape, device=model.device, dtype=model.dtype)
+
+    size, sam_size = model.vision_tower.image_size, model.segmenter.config.image_size
+    picture, polarity, large = noise(1, 3, size, size), noise(1, 2, size, size), noise(1, 3, sam_size, sam_size)
+    prompt, ids = noise(1, 1, model.segmenter.hidden_dim), torch.tensor([item["input_ids"]], device=model.device)
+
+    def work() -> None:
+        for _ in range(seen):
+            model.vision_tower(model.stem(picture, polarity))
+        for _ in range(frames):
+            model.segmenter.decode(model.segmenter.encode(large), prompt)
+        model.language_model(ids, logits_to_keep=1)
+
+    return timed(work)[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_model_arguments(parser)
+    parser.add_argument("--frames", type=int, default=12, help="masks a sentence, with default settings")
+    parser.add_argument("--keyframes", type=int, default=32, help="keyframes under the paper's protocol")
+    args = parser.parse_args()
+    segment = load_pipeline(args.model, args.device, args.dtype)
+    steer(segment)
+    events = open_events(SAMPLE)
+
+    def times(count: int) -> dict[str, Any]:
+        return {"times_us": np.linspace(events.start_us, events.end_us, count + 2)[1:-1], "progress": False}
+
+    def report(measure: str, ours: float, baseline: float, ratio: str) -> None:
+        print(f"{measure:<58} {ours:7.1f} s against {baseline:7.1f} s: {ratio}", flush=True)
+
+    segment(SAMPLE, "warm-up", **times(1))
+
+    paper = PAPER | times(args.keyframes) | {"num_keyframes": args.keyframes}
+    shared, together = timed(lambda: segment(SAMPLE, SENTENCES, **paper))
+    single, alone = timed(lambda: segment(SAMPLE, SENTENCES[0], **paper))
+    differing = (together[0]["masks"][:] != alone["masks"][:]).sum()
+    ratio = f"{16 * single / shared:.1f} times as fast; {differing} pixels differ"
+    report(f"16 sentences, {args.keyframes} keyframes, against 16 times one alone", shared, 16 * single, ratio)
+
+    many, _ = timed(lambda: segment(SAMPLE, SENTENCES, **times(args.frames)))
+    opening, clip = timed(lambda: segment.open(SAMPLE, keep_bytes=2**31, **times(args.frames)))
+    one = opening + timed(lambda: segment.ask(clip, SENTENCES[0], remember=True))[0]
+    second, _ = timed(lambda: segment.ask(clip, SENTENCES[1], remember=True))
+    bare = bare_backbones(segment, args.frames)
+    report(f"16 sentences against 1, {args.frames} frames", many, one, f"{many / one:.2f} times the time")
+    report("One sentence from file to masks, against bare backbones", one, bare, f"{one / bare:.2f} times the time")
+    report("A second chat turn, against the first", second, one, f"{one / second:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()
