@@ -11,19 +11,12 @@ import numpy as np
 from PIL import Image
 
 from event_sama.dataset_scripts.schema import Sample, Turn, resize
+from event_sama.dataset_scripts.sources.files import inside
 from event_sama.evaluation.scoring import Prediction
 from event_sama.processing.atomic import atomic_path
 from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask
 
 ANNOTATIONS = "Annotations"
-
-
-def inside(root: Path, *names: str) -> Path:
-    """A path made of names from a corpus, which must not lead out of `root`."""
-    relative = Path(*names)
-    if relative.anchor or ".." in relative.parts:
-        raise ValueError(f"the name {str(relative)!r} leads out of {root}")
-    return root / relative
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -32,7 +25,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def mask_paths(root: Path, sample: Sample, turn: Turn) -> list[Path]:
-    return [inside(root, sample["id"], turn["id"], f"{name}.png") for name in sample["frame_names"]]
+    return [root / inside(sample["id"], turn["id"], f"{name}.png") for name in sample["frame_names"]]
 
 
 def write_predictions(root: Path, sample: Sample, predictions: Sequence[Prediction]) -> None:
@@ -41,7 +34,7 @@ def write_predictions(root: Path, sample: Sample, predictions: Sequence[Predicti
         if prediction.error:
             continue
         if turn["expression"] is None:
-            path = inside(root, sample["id"], turn["category"] or "", f"{turn['id']}.json")
+            path = root / inside(sample["id"], turn["category"] or "", f"{turn['id']}.json")
             write_json(path, {"answer": prediction.answer, "tracks": [vars(track) for track in prediction.tracks]})
             continue
         track = prediction.first_track(sample)
