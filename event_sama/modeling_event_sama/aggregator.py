@@ -1,7 +1,7 @@
 """SAMA's spatial-temporal context aggregator (arXiv:2505.18812): one token per frame, chosen by the question."""
 
 import math
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from huggingface_hub.dataclasses import strict
@@ -96,8 +96,8 @@ class Aggregator(PreTrainedModel):
 
     def __init__(self, config: AggregatorConfig) -> None:
         super().__init__(config)
-        spatial: Blip2QFormerConfig = config.spatial_config
-        temporal: Blip2QFormerConfig = config.temporal_config
+        spatial: Any = config.spatial_config
+        temporal: Any = config.temporal_config
         width = config.hidden_size
 
         self.spatial_projection = nn.Linear(width, spatial.encoder_hidden_size)

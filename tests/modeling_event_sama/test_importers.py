@@ -138,6 +138,8 @@ def test_the_authors_export_keeps_every_weight_and_names_what_it_drops(tmp_path,
     report = import_checkpoint(folder, out)
     assert_same_weights(load(out)[0], model)
     assert report.dropped.keys() == spare.keys() and all(name in str(report) for name in spare)
+    assert "constant" in report.dropped["spatial_Qformer.bert.embeddings.position_ids"]
+    assert EventProcessor.from_pretrained(out, merge_polarities=True).feature_extractor.merge_polarities
 
 
 def trained_parts(model):

@@ -86,10 +86,10 @@ def read_pickle(path: Path) -> Any:
 class _Inert:
     """Accepts whatever a pickle does to an object, and keeps none of it."""
 
-    def _ignore(self, *args: object, **kwargs: object) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         pass
 
-    __init__ = __call__ = __setstate__ = __setitem__ = append = extend = add = _ignore
+    __call__ = __setstate__ = __setitem__ = append = extend = add = __init__
 
 
 class _InertUnpickler(pickle.Unpickler):

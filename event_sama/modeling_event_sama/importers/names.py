@@ -72,7 +72,7 @@ _SEGMENTER: Rules = [
 ]
 _UNUSED = {
     r"Qformer\.bert\.embeddings\.position_ids$": "a constant that is rebuilt",
-    r"^spatial_Qformer\.bert\.(embeddings\.(word|position)_|encoder\.layer\.\d+\.(intermediate|output)\.)": (
+    r"^spatial_Qformer\.bert\.(embeddings\.\w+_embeddings|encoder\.layer\.\d+\.(intermediate|output)\.)": (
         "a text layer of the spatial Q-Former, which reads no text"
     ),
 }
