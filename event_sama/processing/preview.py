@@ -40,7 +40,7 @@ def preview_frames(
     zoom = -(-MIN_SIDE // max(events.width, events.height))
     for time_us in times_us:
         start_us = int(time_us) - window_us // 2
-        counts = count_events(events.window(start_us, start_us + window_us))
+        counts = count_events(events, start_us, start_us + window_us)
         counts *= ~hot_pixels
         active = counts[:, ::3, ::3]
         scale = 255 / np.percentile(active[active > 0], 95) if active.any() else 255
