@@ -6,11 +6,13 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from tiny import save_tiny, tiny_events
+from published import RGB, original, publish, write_hub_folder
+from tiny import WORDS, save_tiny, tiny_events, tiny_segmenter_config
 
 from event_sama.cli import main
 from event_sama.modeling_event_sama import starter
 from event_sama.modeling_event_sama.clip import Clip
+from event_sama.modeling_event_sama.importers import backbones, vocabularies
 from event_sama.pipeline import load_pipeline
 from event_sama.processing.overlay import Overlay
 from event_sama.processing.storage import write_events
@@ -102,6 +104,17 @@ def test_chat_goes_on_after_a_bad_line(monkeypatch, capsys):
     assert printed.out.count("<p>It</p>[SEG] hit") == 2 and "a box is" in printed.err
     second = json.loads(Path("out/turn-2/result.json").read_text())
     assert [result["text"] for result in second["results"]] == ["it", "that"] and read_masks("out/turn-2/1").any()
+
+
+def test_init_imports_a_base_that_then_segments(monkeypatch):
+    monkeypatch.setattr(backbones, "segmenter_config", tiny_segmenter_config)
+    monkeypatch.setattr(vocabularies, "bert_vocabulary", lambda: WORDS)
+    base = write_hub_folder(Path("sama"), publish(original(**RGB)))
+    assert main(["init", "imported", "--recipe", "paper"]) == 1
+    assert main(["init", "imported", "--base", str(base), "--recipe", "paper"]) == 0
+    segment = load_pipeline("imported")
+    segment.model.generation_config.max_new_tokens = 4
+    assert segment.processor.masks_at == "keyframes" and segment("events.h5", "it")["masks"].shape == (10, 36, 48)
 
 
 def test_the_overlay_tints_only_the_mask():
