@@ -2,8 +2,8 @@
 
 python benchmarks/conversion.py CLIPS IMAGES [--large]
 
-CLIPS holds folders of JPEG frames and IMAGES holds JPEGs. --large also measures memory at ten times the length, and
-reading from a 2 GB file.
+CLIPS holds folders of JPEG frames at 24 fps, of which every fourth gives 6 fps; IMAGES holds JPEGs. --large also
+measures memory at ten times the length, and reading from a 2 GB file.
 """
 
 import argparse
@@ -106,7 +106,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         chosen = spread(sorted(args.clips.iterdir()), 6)
-        clips = [copied(sorted(clip.glob("*.jpg"))[:4], scratch / clip.name) for clip in chosen]
+        clips = [copied(sorted(clip.glob("*.jpg"))[:9], scratch / clip.name) for clip in chosen]
+        sparse = [copied(sorted(clip.glob("*.jpg"))[:16:4], scratch / f"{clip.name}-6") for clip in chosen]
         images = spread(sorted(args.images.glob("*.jpg")), 8)
         for recipe in "paper", "sensor":  # loads the compiled code
             simulate(clips[0], scratch / "warm.h5", recipe, 100)
@@ -114,7 +115,7 @@ def main():
             memory(chosen[0], scratch)
             large_file(clips[0], scratch)
         compare("24 fps", clips, 24, scratch)
-        compare("6 fps", clips, 6, scratch)
+        compare("6 fps", sparse, 6, scratch)
         compare("stills", images, None, scratch)
 
 

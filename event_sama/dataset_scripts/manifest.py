@@ -5,6 +5,7 @@ It is JSON Lines: a header, each clip followed by its samples, and a summary.
 
 import hashlib
 import json
+import mmap
 import os
 import pickle
 from collections import Counter
@@ -52,10 +53,10 @@ class Manifest:
                 raise ValueError(f"{path} is not a manifest; `event-sama manifest` makes one")
             if header["version"] > VERSION:
                 raise ValueError(f"{path} has version {header['version']}, and we read up to {VERSION}: upgrade")
-            last = b""
-            for line in file:
-                last = line if line.strip() else last
-        if not (summary := self._parse(last).get("summary")):
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                last = content.rfind(b'\n{"summary"')
+                summary = self._parse(content[last:]).get("summary") if last > 0 else None
+        if not summary:
             raise ValueError(f"{path} is truncated: make the manifest again")
         self.source: str = header["source"]
         self.recipe: str = header["recipe"]

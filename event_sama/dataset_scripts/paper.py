@@ -117,7 +117,7 @@ def _luma(pixels: NDArray[np.int32]) -> NDArray[np.float32]:
 
 @njit(cache=True, nogil=True)
 def _warped_luma(framed: NDArray[np.int32], flow: NDArray[np.float32], share: np.float32) -> NDArray[np.float32]:
-    """The luma of OpenCV's bilinear `remap` of a colour frame, at twice its speed.
+    """The luma of OpenCV's bilinear `remap` of a colour frame, without making that frame.
 
     Each row takes three loops, because the compiler vectorises the two that do not look pixels up.
     """

@@ -35,7 +35,8 @@ def map_locally(
     jobs = iter(jobs)
     waiting: deque[Job] = deque()
     futures: deque[Future[Result]] = deque()
-    pool, alone = _start(workers, function.__module__), False
+    module = getattr(function, "func", function).__module__  # it may be a partial
+    pool, alone = _start(workers, module), False
     try:
         while True:
             waiting.extend(islice(jobs, workers * JOBS_AHEAD - len(waiting)))
@@ -49,7 +50,7 @@ def map_locally(
             except BrokenProcessPool:  # any running job may have done it, so the oldest is tried alone
                 pool.shutdown()
                 futures.clear()
-                pool = _start(workers, function.__module__)
+                pool = _start(workers, module)
                 if not alone:
                     alone = True
                     continue
