@@ -165,7 +165,6 @@ def load_pipeline(
     model: str | os.PathLike[str] | None = None, device: str | None = None, dtype: str = "auto"
 ) -> EventSegmentationPipeline:
     """The pipeline of a checkpoint folder or Hub name, or of the starter. No code of the checkpoint is run."""
-    import event_sama.registration  # noqa: F401
     from event_sama.modeling_event_sama.starter import cached_starter
 
     try:

@@ -61,7 +61,7 @@ def framing(
     width: int,
     height: int,
 ) -> NDArray[np.float64]:
-    """A 2x3 map from a picture of shape `source` to a panel, mirrored at random, that keeps `box` (x, y, w, h) in view."""
+    """A 2x3 map from a picture of shape `source` to a panel, perhaps mirrored, that shows `box` (x, y, w, h)."""
     offsets = []
     for start, extent, side, view in zip(box[:2], box[2:], source[1::-1], (width, height), strict=True):
         offset = rng.uniform(*sorted([-start * scale, view - (start + extent) * scale]))

@@ -1,4 +1,4 @@
-"""Sentences about classes, for training. Each is a function of a class and a small number, so there are few enough to cache."""
+"""Sentences about classes, for training. Each follows from a class and a small number: few enough to cache."""
 
 import random
 import re

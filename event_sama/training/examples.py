@@ -1,0 +1,122 @@
+"""Examples: a sample with the features of its frames, from a corpus or from a composite scene."""
+
+import json
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import cv2
+import numpy as np
+import torch
+from datasets import Dataset
+
+from event_sama.dataset_scripts.corpus import load_corpus, open_sample
+from event_sama.dataset_scripts.schema import Sample
+from event_sama.processing.masks import MaskTrack
+from event_sama.processing.processor import EventProcessor
+from event_sama.training.recipe import SceneEntry, SourceEntry, Stage
+from event_sama.training.scenes.clips import ClipScenes
+from event_sama.training.scenes.questions import ask
+from event_sama.training.scenes.stills import StillScenes
+
+SCENE_MASK_SIZE = 256
+
+
+class Example(NamedTuple):
+    """`tensors` have one row per frame of `sample`."""
+
+    sample: Sample
+    tensors: dict[str, torch.Tensor]
+
+
+class Examples(Protocol):
+    name: str
+
+    def __len__(self) -> int: ...
+
+    def load(self, index: int, chance: np.random.Generator) -> Example: ...
+
+    def key(self, index: int) -> str:
+        """Text that differs whenever the example does."""
+
+
+class CorpusExamples:
+    """The samples of one source, each with up to `stage.frames` of its annotated frames."""
+
+    def __init__(self, entry: SourceEntry, stage: Stage, processor: EventProcessor) -> None:
+        self.name, self.stage, self.processor = entry.source, stage, processor
+        self.rows = select_samples(entry, stage)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def key(self, index: int) -> str:
+        return json.dumps([self.rows[index], self.stage.frames, self.stage.still_window_us, self.processor.summarises])
+
+    def load(self, index: int, chance: np.random.Generator) -> Example:
+        sample, stage, extractor = self.rows[index], self.stage, self.processor.feature_extractor
+        still, available = sample["kind"] == "image", len(sample["frame_times_us"])
+        count = stage.frames if self.processor.summarises and not still else min(stage.frames, available)
+        frames = choose_frames(available, count, chance if stage.random_frames else None)
+        events = open_sample(sample)
+        survey = extractor.survey(events)
+        if still and stage.still_window_us:
+            survey = replace(survey, window_us=stage.still_window_us)
+        sample |= {key: [sample[key][i] for i in frames] for key in ("frame_names", "frame_indices", "frame_times_us")}
+        sample |= {"tracks": [[track[i] for i in frames] for track in sample["tracks"]], "annotated_tracks": None}
+        return Example(sample, dict(extractor(events, sample["frame_times_us"], survey)))
+
+
+def select_samples(entry: SourceEntry, stage: Stage) -> Dataset:
+    rows = load_corpus(entry.corpus or stage.corpus, entry.source, entry.split)
+    if entry.only == ["*"] and not entry.without:
+        return rows
+    names = zip(rows["id"][:], rows["media"][:], strict=True)
+    return rows.select([index for index, (id, media) in enumerate(names) if entry.keeps(id, media)])
+
+
+def choose_frames(available: int, count: int, chance: np.random.Generator | None = None) -> list[int]:
+    """`count` frames, one from each of equal spans: its middle, or any by `chance`. Too few frames are repeated."""
+    rounds, rest = divmod(count, available)
+    edges = np.linspace(0, available, rest + 1).astype(int)
+    chosen = (edges[:-1] + edges[1:] - 1) // 2 if chance is None else chance.integers(edges[:-1], edges[1:])
+    return sorted([*range(available)] * rounds + chosen.tolist())
+
+
+class SceneExamples:
+    """Beside the features, each has `grey`, the picture that its events came from."""
+
+    def __init__(self, entry: SceneEntry, stage: Stage, processor: EventProcessor) -> None:
+        self.name, self.entry, self.extractor = entry.scenes, entry, processor.feature_extractor
+        self.root = stage.corpus / entry.root
+        self.draw = {"stills": StillScenes, "clips": ClipScenes}[entry.scenes](self.root, entry.keeps)
+
+    def __len__(self) -> int:
+        return self.entry.count
+
+    def key(self, index: int) -> str:
+        return f"{self.root.resolve()} {self.entry.model_dump_json(exclude={'count', 'repeats'})} {index}"
+
+    def load(self, index: int, chance: np.random.Generator) -> Example:
+        rng = np.random.default_rng([self.entry.seed, index])
+        scene = self.draw(rng)
+        size, frames = SCENE_MASK_SIZE, list(range(len(scene.times_us)))
+        masks = [_shrink(thing.masks * np.uint8(255), size) > 127 for thing in scene.things]
+        sample = Sample(
+            id=str(index), source=self.name, split="train", media="", kind="frames" if len(frames) > 1 else "image",
+            height=size, width=size, annotated_height=size, annotated_width=size, annotated_tracks=None,
+            frame_names=list(map(str, frames)), frame_indices=frames, frame_times_us=scene.times_us,
+            tracks=[MaskTrack.from_masks(track, size, size).counts for track in masks],
+            turns=ask(scene.things, rng),
+        )  # fmt: skip
+        grey = torch.from_numpy(_shrink(scene.grey, self.extractor.picture_size))[:, None]
+        return Example(sample, {**self.extractor(scene.events, scene.times_us), "grey": grey})
+
+
+def _shrink(pictures: np.ndarray, size: int) -> np.ndarray:
+    return np.stack([cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA) for picture in pictures])
+
+
+def open_examples(entry: SourceEntry | SceneEntry, stage: Stage, processor: EventProcessor) -> Examples:
+    if isinstance(entry, SceneEntry):
+        return SceneExamples(entry, stage, processor)
+    return CorpusExamples(entry, stage, processor)

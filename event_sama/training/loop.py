@@ -1,0 +1,150 @@
+"""The Accelerate loop that runs one stage."""
+
+import hashlib
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch.utils.data import DataLoader
+from tqdm.auto import tqdm
+
+from event_sama.training.checkpoints import read_checkpoint, restore, save_checkpoint
+from event_sama.training.examples import open_examples
+from event_sama.training.mix import Mix
+from event_sama.training.objectives.base import Objective
+from event_sama.training.parts import parameters_of
+from event_sama.training.recipe import Stage
+
+MAX_SKIPPED = 10  # steps in a row whose loss or gradient is not finite
+# Options that do not change the weights, and so may differ when a run is resumed.
+INCIDENTAL = {"corpus", "workers", "cache", "gradient_checkpointing", "validation", "log_every", "save_every"}
+
+
+def learning_rate(stage: Stage, step: int, steps: int) -> float:
+    """A linear rise from almost nothing, then a cosine to zero."""
+    warmup = stage.warmup * steps
+    if step < warmup:
+        return stage.learning_rate * (1e-5 + (1 - 1e-5) * step / warmup)
+    return stage.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
+
+
+def open_mix(objective: Objective, folder: Path) -> Mix:
+    stage, extractor = objective.stage, objective.processor.feature_extractor
+    cache = None
+    if stage.cache:  # its name changes with everything that goes into it, so it is never stale
+        digest = hashlib.sha256(f"{version('event-sama')} {extractor.to_json_string()}".encode())
+        for part in objective.prepared_by():
+            for tensor in parameters_of(objective.model, part):
+                digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy())
+        cache = folder / "cache" / digest.hexdigest()[:16]
+    sources = [open_examples(entry, stage, objective.processor) for entry in stage.mix]
+    return Mix(sources, [entry.repeats for entry in stage.mix], stage.seed, cache)
+
+
+def run_stage(
+    objective: Objective,
+    accelerator: Accelerator,
+    folder: Path,
+    origin: dict[str, Any],
+    validate: Callable[[], dict[str, float]] | None = None,
+) -> None:
+    """Train the objective's unfrozen parameters, from the stage's checkpoint if there is one.
+
+    Args:
+        origin: What says which model the run started from. Like the stage's options, it may not change on resuming.
+        validate: Scores the latest checkpoint.
+    """
+    stage, path = objective.stage, folder / f"{objective.stage.name}.pt"
+    parts, uneven = divmod(stage.batch_size, stage.micro_batch_size * accelerator.num_processes)
+    if uneven:
+        raise ValueError(
+            f"batch_size {stage.batch_size} is no multiple of micro_batch_size {stage.micro_batch_size} "
+            f"times {accelerator.num_processes} processes"
+        )
+    mix = open_mix(objective, folder)
+    steps = stage.steps or math.ceil(stage.epochs * mix.epoch_size / stage.batch_size)
+    settings = origin | stage.model_dump(mode="json", exclude=INCIDENTAL) | {"examples": mix.epoch_size}
+    trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(trained, stage.learning_rate, weight_decay=stage.weight_decay)
+    module, prepared_optimizer = accelerator.prepare(objective, optimizer)
+
+    first = 0
+    if path.exists():
+        checkpoint = read_checkpoint(path)
+        if changed := [key for key, value in checkpoint["settings"].items() if value != settings.get(key)]:
+            raise ValueError(f"{path} was trained with another {', '.join(changed)}; choose a new output_dir")
+        restore(checkpoint, module, optimizer)
+        first = checkpoint["step"]
+    drawn = np.zeros(len(mix.sources), int)
+    for position in range(first * stage.batch_size):
+        drawn[mix.locate(position)[0]] += 1
+
+    def micro_batches() -> Iterator[range]:
+        size = stage.micro_batch_size
+        starts = range(first * stage.batch_size, steps * stage.batch_size, size)
+        return (range(start, start + size) for start in starts[accelerator.process_index :: accelerator.num_processes])
+
+    batches = iter(DataLoader(mix, batch_sampler=micro_batches(), collate_fn=list, num_workers=stage.workers))
+    figures: dict[str, list[float]] = defaultdict(list)
+    skipped = 0
+    bar = tqdm(range(first, steps), stage.name, steps, initial=first, disable=not accelerator.is_main_process)
+    for step in bar:
+        total = torch.zeros((), device=accelerator.device)
+        for part in range(parts):
+            draws = next(batches)
+            examples = [mix.prepared(draw, objective.prepare) for draw in draws]
+            rng = np.random.default_rng([stage.seed, 1, draws[0].position])
+            torch.manual_seed(int(rng.integers(2**63)))  # so that chance depends on the position alone
+            with nullcontext() if part == parts - 1 else accelerator.no_sync(module):
+                losses = module(examples, rng)
+                accelerator.backward(losses["loss"] / parts)
+            total += losses.pop("loss").detach() / parts
+            for name, value in losses.items():
+                figures[name].append(value.item())
+        for position in range(step * stage.batch_size, (step + 1) * stage.batch_size):
+            drawn[mix.locate(position)[0]] += 1
+
+        loss = accelerator.reduce(total, "mean").item()
+        norm = accelerator.clip_grad_norm_(module.parameters(), stage.max_grad_norm).item()
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate(stage, step, steps)
+        skipped = 0 if math.isfinite(loss + norm) else skipped + 1
+        if not skipped:
+            prepared_optimizer.step()
+            figures["loss"].append(loss)
+        elif skipped < min(MAX_SKIPPED, steps - first):
+            bar.write(f"step {step + 1} is skipped: its loss is {loss} and its gradient's norm {norm}")
+        else:
+            raise ValueError(f"the loss or its gradient has not been finite for {skipped} steps")
+        prepared_optimizer.zero_grad()
+
+        done = step + 1
+        record: dict[str, Any] = {}
+        validating = stage.validation and (done % stage.validation.every == 0 or done == steps)
+        if validating or done % stage.save_every == 0 or done == steps:
+            save_checkpoint(path, module, optimizer, {"step": done, "settings": settings}, accelerator)
+        if validating and validate and accelerator.is_main_process:
+            record |= {f"validation/{name}": value for name, value in validate().items()}
+        if record or done % stage.log_every == 0 or done == steps:
+            record |= {name: float(np.mean(values)) for name, values in figures.items()}
+            record |= {"learning_rate": optimizer.param_groups[0]["lr"]}
+            record |= {f"drawn/{i}-{source.name}": int(drawn[i]) for i, source in enumerate(mix.sources)}
+            bar.set_postfix(loss=record.get("loss"), refresh=False)
+            _log(record, stage, done, folder, accelerator)
+            figures.clear()
+
+
+def _log(record: dict[str, Any], stage: Stage, step: int, folder: Path, accelerator: Accelerator) -> None:
+    accelerator.log({f"{stage.name}/{name}": value for name, value in record.items()}, step)
+    if accelerator.is_main_process:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "log.jsonl").open("a") as log:
+            print(json.dumps({"stage": stage.name, "step": step, **record}), file=log)

@@ -1,0 +1,42 @@
+"""The interface between the loop and a loss."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from event_sama.modeling_event_sama.modeling import EventSamaModel
+from event_sama.processing.processor import EventProcessor
+from event_sama.training.examples import Example
+from event_sama.training.recipe import Stage
+
+
+class Objective(nn.Module):
+    """A model with a loss, split into a frozen half, `prepare`, that can be cached, and a trained half, `losses`."""
+
+    def __init__(self, model: EventSamaModel, processor: EventProcessor, stage: Stage) -> None:
+        super().__init__()
+        self.model, self.processor, self.stage = model, processor, stage
+
+    def prepared_by(self) -> list[str]:
+        """The parts of the model that `prepare` runs. They must be frozen."""
+        return []
+
+    def prepare(self, example: Example) -> Example:
+        return example
+
+    def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
+        """`loss`, and any other figures to log."""
+        raise NotImplementedError
+
+    def forward(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
+        """`losses`, tied to every trained parameter: processes must reduce the same gradients, whatever they drew."""
+        losses = self.losses(examples, rng)
+        tie = sum(parameter.sum() for parameter in self.parameters() if parameter.requires_grad)
+        return losses | {"loss": losses["loss"] + 0 * tie}
+
+    def on_device(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.model.device, self.model.language_model.dtype)
+
+    def pictures(self, example: Example) -> Tensor:
+        """What the encoders see of the example's frames."""
+        given = {name: self.on_device(x) for name, x in example.tensors.items() if name in ("traces", "pixel_values")}
+        return self.model.render(**given)

@@ -1,0 +1,41 @@
+"""Trains SAM2's decoder to draw the mask that a heat map points at, without running the language model on frames."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, l1_loss
+
+from event_sama.training.examples import Example
+from event_sama.training.objectives.encodings import ENCODERS, LEVELS, encode
+from event_sama.training.objectives.heat import HeatObjective
+
+
+class MasksObjective(HeatObjective):
+    """The [SEG] vector is its projection's bias here. SAM's own loss: the best candidate learns, and all are scored."""
+
+    def prepared_by(self) -> list[str]:
+        return ENCODERS
+
+    def prepare(self, example: Example) -> Example:
+        return encode(self, example)
+
+    def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
+        with torch.no_grad():
+            frames, heat, truth = self.draw(examples, rng)
+        features = tuple(
+            self.on_device(
+                torch.stack([tensors[level][frame] for (_, tensors), frame in zip(examples, frames, strict=True)])
+            )
+            for level in LEVELS
+        )
+        prompts = self.model.seg_projection[-1].bias.expand(*heat.shape[:2], -1)
+        masks = self.model.segmenter.decode(features, prompts, **self.model.hints(heat))
+
+        logits = masks.candidates.float().flatten(3)  # (B, turns, 3, pixels)
+        truth = interpolate(truth, masks.logits.shape[-2:], mode="area").flatten(2)[:, :, None].expand_as(logits)
+        bce = binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=-1)
+        dice = 1 - (2 * (logits.sigmoid() * truth).sum(dim=-1) + 1) / ((logits.sigmoid() + truth).sum(dim=-1) + 1)
+        drawn, true = logits > 0, truth > 0.5
+        ious = ((drawn & true).sum(dim=-1) + 1e-6) / ((drawn | true).sum(dim=-1) + 1e-6)
+        loss = (4 * bce + dice).amin(dim=-1).mean() + l1_loss(masks.ious.float(), ious)
+        return {"loss": loss, "iou": ious.take_along_dim(masks.ious.argmax(dim=-1, keepdim=True), dim=-1).mean()}

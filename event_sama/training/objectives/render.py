@@ -1,0 +1,46 @@
+"""Trains the renderer, without labels, to give back the picture that a scene's events came from."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, l1_loss
+
+from event_sama.training.examples import Example
+from event_sama.training.objectives.base import Objective
+
+CROP = 192
+LEVELS = 4
+
+
+class RenderObjective(Objective):
+    def prepare(self, example: Example) -> Example:
+        if not {"traces", "grey"} <= example.tensors.keys():
+            raise ValueError("the render objective needs a model with a renderer, and a mix of scenes")
+        pair = torch.cat([example.tensors["traces"], example.tensors["grey"]], dim=1)
+        return example._replace(tensors={"pair": pair.half().contiguous(memory_format=torch.channels_last)})
+
+    def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
+        crops = []
+        for example in examples:
+            pairs = example.tensors["pair"]
+            top, left = rng.integers(max(pairs.shape[-1] - CROP, 0) + 1, size=2)
+            crops.append(pairs[rng.integers(len(pairs)), :, top : top + CROP, left : left + CROP])
+        batch = self.on_device(torch.stack(crops))
+        picture, truth = self.model.renderer.reconstruct(batch[:, :-1]).float(), batch[:, -1:].float()
+        error = l1_loss(picture, truth)
+        return {"loss": error + detail_loss(picture, truth), "error": error}
+
+
+def detail_loss(picture: Tensor, truth: Tensor) -> Tensor:
+    """One less the local similarity of contrast and structure, at several scales.
+
+    Events say little about absolute brightness, so a plain pixel loss alone is content with a washed-out picture.
+    """
+    pair, losses = torch.cat([picture, truth], dim=1), []
+    for _ in range(LEVELS):
+        coarse = avg_pool2d(pair, 2)
+        a, b = (pair - interpolate(coarse, pair.shape[-2:], mode="bilinear")).split(1, dim=1)
+        cross, power = (avg_pool2d(x, 6, 3, ceil_mode=True) for x in (2 * a * b, a * a + b * b))
+        losses.append(1 - ((cross + 2e-4) / (power + 2e-4)).mean())
+        pair = coarse
+    return torch.stack(losses).mean()

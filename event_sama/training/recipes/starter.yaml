@@ -1,0 +1,61 @@
+# Trains the starter from its two backbones, on two CPU cores if need be.
+# `corpus` holds images/ in COCO's layout and clips/train in MeViS's. What `without` names is kept for tuning.
+model: untrained-starter
+output_dir: runs/starter
+corpus: data
+cache: true
+precision: fp32
+weight_decay: 0.01
+warmup: 0.02
+log_every: 200
+save_every: 500
+stages:
+  - name: render
+    objective: render
+    train: [renderer]
+    mix:
+      - &stills {scenes: stills, root: images, without: ["*00", "*25", "*50", "*75"], count: 500, seed: 1}
+      - &clips {scenes: clips, root: clips/train, count: 120, seed: 1, repeats: 4,
+          without: [drift-turn, lucia, mallard-water, motorbike, rhino, rollerblade]}
+    steps: 8000
+    batch_size: 4
+    micro_batch_size: 4
+    learning_rate: 1.5e-3
+
+  - name: heat
+    objective: heat
+    train: [heat_head]
+    mix:
+      - {<<: *stills, count: 1100}
+      - {<<: *clips, repeats: 3}
+    turns: 4
+    steps: 2500
+    batch_size: 8
+    micro_batch_size: 8
+    learning_rate: 1.5e-3
+
+  - name: masks
+    objective: masks
+    train:
+      - segmenter.mask_decoder.transformer
+      - segmenter.prompt_encoder.mask_embed
+      - seg_projection.2.bias
+    mix:
+      - {<<: *stills, count: 200, seed: 2}
+      - {<<: *clips, count: 30, seed: 2}
+    turns: 2
+    steps: 1500
+    batch_size: 2
+    micro_batch_size: 2
+    learning_rate: 1.0e-4
+
+  - name: answer
+    train: [seg_token, seg_projection]
+    mix:
+      - {<<: *stills, count: 200, seed: 2}
+    answers: ["[SEG]."]
+    turns: 2
+    steps: 200
+    batch_size: 2
+    micro_batch_size: 2
+    learning_rate: 1.0e-3

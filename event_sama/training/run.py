@@ -1,0 +1,161 @@
+"""Running a recipe: its stages in turn, then the export."""
+
+import json
+import math
+import shutil
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, DistributedType, InitProcessGroupKwargs
+from huggingface_hub import HfApi
+from safetensors.torch import save_file
+from torch import Tensor
+
+from event_sama.evaluation.run import validate
+from event_sama.modeling_event_sama.modeling import EventSamaModel
+from event_sama.modeling_event_sama.starter import assemble_starter, cached_starter
+from event_sama.processing.atomic import atomic_path
+from event_sama.processing.processor import EventProcessor
+from event_sama.training.checkpoints import read_checkpoint
+from event_sama.training.examples import select_samples
+from event_sama.training.loop import run_stage
+from event_sama.training.objectives.answer import AnswerObjective
+from event_sama.training.objectives.base import Objective
+from event_sama.training.objectives.heat import HeatObjective
+from event_sama.training.objectives.masks import MasksObjective
+from event_sama.training.objectives.render import RenderObjective
+from event_sama.training.parts import parameters_of, reset, unfreeze
+from event_sama.training.recipe import Recipe, Stage
+
+OBJECTIVES = {"answer": AnswerObjective, "render": RenderObjective, "heat": HeatObjective, "masks": MasksObjective}
+
+
+def train(recipe: Recipe) -> Path:
+    """Run a recipe, from its checkpoints if it has run before, and return the folder of the trained model."""
+    bf16 = recipe.precision == "bf16" or (
+        recipe.precision == "auto" and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+    )
+    accelerator = Accelerator(
+        cpu=not torch.accelerator.is_available(),
+        mixed_precision="bf16" if bf16 else "no",
+        log_with=recipe.trackers or None,
+        project_dir=recipe.output_dir,
+        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=timedelta(hours=4))],  # to wait out validation
+    )
+    if len(accelerator.log_with) < len(recipe.trackers):
+        raise ValueError(f"not all of the trackers {recipe.trackers} are installed")
+    accelerator.init_trackers("event-sama", {"recipe": json.dumps(_described(recipe))})
+    dtype = torch.bfloat16 if bf16 else torch.float32
+    for index, stage in enumerate(recipe.stages):
+        model, processor, _ = _load(recipe, recipe.stages[:index], dtype)
+        objective = _objective(model, processor, stage, accelerator)
+        validation = _validation(recipe, index, dtype, accelerator.device)
+        origin = recipe.model_dump(mode="json", include={"model", "config", "feature_extractor", "reset"})
+        run_stage(objective, accelerator, recipe.output_dir, origin, validation)
+        del model, objective
+        accelerator.free_memory()
+    if accelerator.is_main_process:
+        _export(recipe, *_load(recipe, recipe.stages, dtype))
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+    return recipe.output_dir / "model"
+
+
+def _load(
+    recipe: Recipe, finished: Sequence[Stage], dtype: torch.dtype
+) -> tuple[EventSamaModel, EventProcessor, dict[str, Tensor]]:
+    """The recipe's model after its `finished` stages, and the weights that those changed.
+
+    Every stage starts from files, so it cannot matter whether the run was interrupted, or how it was sharded.
+    """
+    torch.manual_seed(recipe.stages[0].seed)
+    if recipe.model == "untrained-starter":
+        if recipe.config:
+            raise ValueError("`config` changes a checkpoint as it loads, and untrained-starter is none")
+        model, processor = assemble_starter(None)
+    else:
+        folder = cached_starter() if recipe.model == "starter" else recipe.model
+        config = _changed(EventSamaModel.config_class.from_pretrained(folder), recipe.config, "config")
+        model = EventSamaModel.from_pretrained(folder, config=config, dtype=dtype)
+        processor = EventProcessor.from_pretrained(folder)
+    _changed(processor.feature_extractor, recipe.feature_extractor, "feature_extractor")
+    reset(model, recipe.reset)
+    changed = {}
+    for stage in finished:
+        lora = unfreeze(model, stage)
+        weights = read_checkpoint(recipe.output_dir / f"{stage.name}.pt")["weights"]
+        weights = {key.removeprefix("model."): tensor for key, tensor in weights.items()}
+        model.load_state_dict(weights, strict=False)
+        changed |= weights
+        if lora:
+            lora.merge_and_unload()
+    return model.to(dtype), processor, changed
+
+
+def _described(recipe: Recipe) -> dict[str, Any]:
+    return recipe.model_dump(mode="json", exclude={"trackers", "push_to_hub"})
+
+
+def _changed(settings: Any, values: dict[str, Any], name: str) -> Any:
+    for key, value in values.items():
+        if not hasattr(settings, key):
+            raise ValueError(f"{name} has no option {key!r}")
+        setattr(settings, key, value)
+    return settings
+
+
+def _objective(model: EventSamaModel, processor: EventProcessor, stage: Stage, accelerator: Accelerator) -> Objective:
+    torch.manual_seed(stage.seed)
+    unfreeze(model, stage)
+    objective = OBJECTIVES[stage.objective](model, processor, stage)
+    for part in objective.prepared_by():
+        if any(parameter.requires_grad for parameter in parameters_of(model, part)):
+            raise ValueError(f"stage {stage.name} cannot train {part}, whose output it computes once and keeps")
+    if accelerator.distributed_type == DistributedType.FSDP:
+        if stage.objective != "answer" or stage.cache or model.heat_head is not None:
+            raise ValueError("FSDP needs the answer objective, no `cache` and a model without a heat head")
+        # Every process runs each of these layers once a step. What else runs depends on the examples that it drew.
+        accelerator.state.fsdp_plugin.transformer_cls_names_to_wrap = list(model.language_model._no_split_modules)
+    count = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+    accelerator.print(f"{stage.name}: training {count:,} parameters in {accelerator.num_processes} process(es)")
+    return objective
+
+
+def _validation(
+    recipe: Recipe, index: int, dtype: torch.dtype, device: torch.device
+) -> Callable[[], dict[str, float]] | None:
+    """Scores a stage's latest checkpoint. A model of its own is what an export would be, however a run is sharded."""
+    stage = recipe.stages[index]
+    if stage.validation is None:
+        return None
+    rows = select_samples(stage.validation, stage)
+    if not len(rows):
+        raise ValueError(f"stage {stage.name} has no samples to validate on")
+    rows = rows.select(range(0, len(rows), math.ceil(len(rows) / stage.validation.limit)))
+
+    def score() -> dict[str, float]:
+        model, processor, _ = _load(recipe, recipe.stages[: index + 1], dtype)
+        return validate(model.to(device), processor, rows)
+
+    return score
+
+
+def _export(recipe: Recipe, model: EventSamaModel, processor: EventProcessor, changed: dict[str, Tensor]) -> None:
+    """Write `model/`, an ordinary checkpoint, and `trained.safetensors`, the trained parts alone in float16."""
+    folder = recipe.output_dir / "model"
+    with atomic_path(recipe.output_dir / "trained.safetensors") as path:
+        save_file({key: tensor.half().contiguous() for key, tensor in changed.items()}, path)
+    with atomic_path(folder) as path:
+        model.save_pretrained(path)
+        processor.save_pretrained(path)
+        (path / "recipe.json").write_text(json.dumps(_described(recipe), indent=2))
+        if (folder / "recipe.json").exists():  # an earlier export of this run
+            shutil.rmtree(folder)
+    if recipe.push_to_hub:
+        api = HfApi()
+        api.upload_folder(
+            repo_id=api.create_repo(recipe.push_to_hub, private=True, exist_ok=True).repo_id, folder_path=folder
+        )
