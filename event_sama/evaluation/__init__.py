@@ -1,6 +1,6 @@
 """J&F, the benchmarks' averaging rules, protocols and baselines.
 
-Only the measures are imported here, so that they come without torch: `evaluation.run.evaluate` scores a model on a
+Only the measures are imported here, so that they import quickly: `evaluation.run.evaluate` scores a model on a
 corpus, and `evaluation.metric.JF` is the metric for the `evaluate` library.
 """
 

@@ -73,7 +73,7 @@ def open_benchmark(data: Path, source: str | None, splits: Sequence[str], recipe
         manifest = Manifest(data)
         return Benchmark(source, rows, dict.fromkeys(splits, manifest.recipe), manifest.problems)
     entries = read_sources(data)[source]
-    left_out = sorted({problem for split in splits for problem in entries[split]["left_out"]})
+    left_out = sorted({problem for split in splits for problem in entries[split].get("left_out", ())})
     return Benchmark(source, rows, {split: entries[split]["recipe"] for split in splits}, left_out)
 
 

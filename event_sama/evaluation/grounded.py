@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from transformers import pipeline
 
 PHRASE_MODEL = "google-bert/bert-base-uncased"
 
@@ -21,8 +22,6 @@ class PhraseEmbedder:
 
     @cached_property
     def _extractor(self) -> Any:
-        from transformers import pipeline
-
         return pipeline("feature-extraction", self.name, device="cpu", dtype="float32")
 
     def __call__(self, phrases: Sequence[str]) -> NDArray:

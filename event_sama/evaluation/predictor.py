@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import torch
 from pycocotools import mask as coco
+from transformers import BatchFeature
 
 from event_sama.dataset_scripts.clips import checksum
 from event_sama.dataset_scripts.corpus import open_sample
@@ -16,10 +18,14 @@ from event_sama.dataset_scripts.schema import Sample, Turn
 from event_sama.evaluation import baselines
 from event_sama.evaluation.protocols import Protocol
 from event_sama.evaluation.scoring import Prediction
-
-if TYPE_CHECKING:
-    from event_sama.modeling_event_sama.clip import Clip
-    from event_sama.pipeline import EventSegmentationPipeline
+from event_sama.modeling_event_sama.clip import Clip
+from event_sama.pipeline import EventSegmentationPipeline
+from event_sama.processing.feature_extraction import EventFeatureExtractor
+from event_sama.processing.footage import Footage
+from event_sama.processing.prompts import MAX_TEXTS, Question, as_texts
+from event_sama.processing.schedule import check_times
+from event_sama.processing.stream import EventSource
+from event_sama.processing.survey import Survey
 
 BASELINES = ("pseudo-rgb", "e2vid", "rgb", "motion")
 
@@ -33,7 +39,7 @@ class Predictor:
         e2vid_weights: Or else the checkpoint from which to make those of "e2vid".
     """
 
-    segment: "EventSegmentationPipeline | None"
+    segment: EventSegmentationPipeline | None
     protocol: Protocol
     baseline: str | None = None
     frames: Path | None = None
@@ -55,24 +61,53 @@ class Predictor:
     def __call__(self, sample: Sample) -> tuple[list[Prediction], dict[str, int]]:
         """The predictions on the benchmark's grid, and how the events were read."""
         times_us, reading = sample["frame_times_us"], {}
-        inputs: dict[str, Any]
+        images: Sequence[baselines.Image]
         if self.frames:
-            inputs = {"images": baselines.folder_images(self.frames, sample["id"], sample["frame_names"])}
+            images = baselines.folder_images(self.frames, sample["id"], sample["frame_names"])
         elif self.baseline == "rgb":
-            inputs = {"images": baselines.source_images(sample)}
+            images = baselines.source_images(sample)
         else:
             events = open_sample(sample)
             survey = self.protocol.survey(sample, events)
             reading = {"window_us": survey.window_us, "hot_pixels": int(survey.hot_pixels.sum())}
-            if self.segment is None:
+            if self.baseline is None:
+                return self._ask(sample, self._footage(events, times_us, survey)), reading
+            if self.baseline == "motion":
                 moving = Prediction([baselines.motion_masks(events, times_us, survey)]).on_grid_of(sample)
                 return [moving] * len(sample["turns"]), reading
-            inputs = {"recording": events, "survey": survey}
-            if self.baseline:
-                inputs = {"images": (self.e2vid or baselines.pseudo_rgb_images)(events, times_us, survey)}
+            images = (self.e2vid or baselines.pseudo_rgb_images)(events, times_us, survey)
+        return self._ask(sample, Footage.of_images(self._extractor, images, times_us)), reading
+
+    @property
+    def _extractor(self) -> EventFeatureExtractor:
         assert self.segment is not None
-        clip = self.segment.open(**inputs, times_us=times_us, progress=False, **self.protocol.options)
-        return _ask(self.segment, clip, sample), reading
+        return self.segment.processor.feature_extractor
+
+    def _footage(self, events: EventSource, times_us: Sequence[int], survey: Survey) -> Footage:
+        """As the pipeline reads a recording, but with the protocol's survey in place of the extractor's own."""
+        times = check_times(times_us, events)
+
+        def read(frames: list[int], chunk_size: int) -> Iterator[BatchFeature]:
+            return self._extractor.chunks(events, np.unique(times)[frames].tolist(), survey, chunk_size)
+
+        return Footage(events.width, events.height, times, read, events.start_us, events.end_us, survey.window_us)
+
+    def _ask(self, sample: Sample, footage: Footage) -> list[Prediction]:
+        """Every turn alone, but all in one pass over the frames."""
+        assert self.segment is not None
+        clip = Clip(self.segment.model, self.segment.processor.with_protocol(**self.protocol.options), footage)
+        texts, predictions = {}, {}
+        for index, turn in enumerate(sample["turns"]):
+            try:
+                regions = _regions(sample, turn, footage.height, footage.width)
+                (texts[index],) = as_texts(turn["expression"] or Question(turn["question"] or "", regions))
+            except ValueError as error:
+                predictions[index] = Prediction(error=str(error))
+        for start in range(0, len(texts), MAX_TEXTS):
+            batch = list(texts)[start : start + MAX_TEXTS]
+            for index, result in zip(batch, self.segment.ask(clip, [texts[index] for index in batch]), strict=True):
+                predictions[index] = Prediction(result["tracks"], result["answer"]).on_grid_of(sample)
+        return [predictions[index] for index in range(len(sample["turns"]))]
 
     def describe(self) -> dict[str, Any]:
         """All that decides the predictions, beside the data."""
@@ -87,25 +122,6 @@ class Predictor:
         if self.segment is not None:
             description["model"] = _describe_model(self.segment)
         return description
-
-
-def _ask(segment: "EventSegmentationPipeline", clip: "Clip", sample: Sample) -> list[Prediction]:
-    """Every turn alone, but all in one pass over the frames."""
-    from event_sama.processing.prompts import MAX_TEXTS, Question, as_texts
-
-    texts, predictions = {}, {}
-    for index, turn in enumerate(sample["turns"]):
-        try:
-            regions = _regions(sample, turn, clip.footage.height, clip.footage.width)
-            (texts[index],) = as_texts(turn["expression"] or Question(turn["question"] or "", regions))
-        except ValueError as error:
-            predictions[index] = Prediction(error=str(error))
-    asked = list(texts)
-    for start in range(0, len(asked), MAX_TEXTS):
-        batch = asked[start : start + MAX_TEXTS]
-        for index, result in zip(batch, segment.ask(clip, [texts[index] for index in batch]), strict=True):
-            predictions[index] = Prediction(result["tracks"], result["answer"]).on_grid_of(sample)
-    return [predictions[index] for index in range(len(sample["turns"]))]
 
 
 def _regions(sample: Sample, turn: Turn, height: int, width: int) -> Sequence[tuple[int, Any]]:
@@ -123,9 +139,7 @@ def _regions(sample: Sample, turn: Turn, height: int, width: int) -> Sequence[tu
     return regions
 
 
-def _describe_model(segment: "EventSegmentationPipeline") -> dict[str, Any]:
-    import torch
-
+def _describe_model(segment: EventSegmentationPipeline) -> dict[str, Any]:
     model, digest = segment.model, hashlib.sha256()
     for _, tensor in sorted(model.state_dict().items()):
         digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,11 +10,9 @@ import numpy as np
 from event_sama.dataset_scripts.paper import STILL_WINDOW_US
 from event_sama.dataset_scripts.schema import Sample
 from event_sama.processing.frames import count_events
+from event_sama.processing.processor import PROTOCOL, EventProcessor
 from event_sama.processing.stream import EventSource
 from event_sama.processing.survey import Survey, survey
-
-if TYPE_CHECKING:
-    from event_sama.processing.processor import EventProcessor
 
 PAPER_WINDOWS_US = np.array([10_000, 75_000, 150_000, 300_000])
 PAPER_RATE = 11.9  # events per pixel per second, for which the first window is right
@@ -51,10 +49,8 @@ class Protocol:
     options: dict[str, Any]
 
     @classmethod
-    def resolve(cls, name: str, processor: "EventProcessor | None", **overrides: Any) -> "Protocol":
+    def resolve(cls, name: str, processor: EventProcessor | None, **overrides: Any) -> "Protocol":
         """The processor's saved values, under the named protocol's, under those overrides that are not None."""
-        from event_sama.processing.processor import PROTOCOL
-
         if name not in PROTOCOLS:
             raise ValueError(f"the protocol must be one of {', '.join(PROTOCOLS)}, not {name!r}")
         overrides = {option: value for option, value in overrides.items() if value is not None}

@@ -7,7 +7,7 @@ from datetime import timedelta
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from accelerate import PartialState
@@ -22,11 +22,9 @@ from event_sama.evaluation.grounded import PHRASE_MODEL, Embed, PhraseEmbedder
 from event_sama.evaluation.predictor import Predictor
 from event_sama.evaluation.protocols import Protocol
 from event_sama.evaluation.scoring import Prediction, score_video
-
-if TYPE_CHECKING:
-    from event_sama.modeling_event_sama.modeling import EventSamaModel
-    from event_sama.pipeline import EventSegmentationPipeline
-    from event_sama.processing.processor import EventProcessor
+from event_sama.modeling_event_sama.modeling import EventSamaModel
+from event_sama.pipeline import EventSegmentationPipeline, load_pipeline
+from event_sama.processing.processor import EventProcessor
 
 PathLike = str | os.PathLike[str]
 Predict = Callable[[Sample], tuple[list[Prediction], dict[str, int]]]
@@ -38,7 +36,7 @@ def evaluate(
     data: PathLike,
     out: PathLike,
     *,
-    model: "PathLike | EventSegmentationPipeline | None" = None,
+    model: PathLike | EventSegmentationPipeline | None = None,
     protocol: str = "saved",
     source: str | None = None,
     split: str | Sequence[str] = (),
@@ -145,14 +143,12 @@ def sweep(data: PathLike, out: PathLike, grid: Mapping[str, Sequence[Any]], **op
 
 
 def validate(
-    model: "EventSamaModel", processor: "EventProcessor", samples: Iterable[Sample], **options: Any
+    model: EventSamaModel, processor: EventProcessor, samples: Iterable[Sample], **options: Any
 ) -> dict[str, float]:
     """`jf`, `j`, `f` and, where there is a choice of objects, `picked`: means over the expressions of corpus rows.
 
     It runs in the calling process, writes nothing and leaves the model as it was. `options` are as for `evaluate`.
     """
-    from event_sama.pipeline import EventSegmentationPipeline
-
     modes = {module: module.training for module in model.modules()}
     items = []
     try:
@@ -177,15 +173,13 @@ def _processes() -> PartialState:
     return PartialState(cpu=not torch.accelerator.is_available(), timeout=wait)
 
 
-def _load(model: Any, baseline: str | None, device: str | None, dtype: str) -> "EventSegmentationPipeline | None":
+def _load(model: Any, baseline: str | None, device: str | None, dtype: str) -> EventSegmentationPipeline | None:
     if baseline == "motion":
         if model is not None:
             raise ValueError("the motion baseline uses no model")
         return None
-    if model is not None and not isinstance(model, str | os.PathLike):
+    if isinstance(model, EventSegmentationPipeline):
         return model
-    from event_sama.pipeline import load_pipeline
-
     with _processes().local_main_process_first():  # one process downloads
         return load_pipeline(model, device or str(_processes().device), dtype)
 
