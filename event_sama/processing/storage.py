@@ -5,6 +5,7 @@ The layout is in docs/event-files.md. Every later release must open these files,
 
 import json
 import os
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 import h5py
 import hdf5plugin
 import numpy as np
-from numpy.typing import ArrayLike
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
 
 from .atomic import atomic_path
 from .cleaning import Columns, check_size
@@ -54,9 +56,9 @@ def write_events(
                 raise ValueError("events must be written in time order")
             if block.x.max() >= width or block.y.max() >= height:
                 raise ValueError(f"events lie outside the {width}x{height} sensor")
-            for dataset, column in zip(datasets, block, strict=True):
-                dataset.resize((count + len(t),))
-                dataset[count:] = column
+            for name, dataset, column in zip(_TYPES, datasets, block, strict=True):
+                dataset.id.set_extent((count + len(t),))
+                dataset.id.write_direct_chunk((count,), _filtered(column, shuffle=name == "x"))
             index.append((t[0], t[-1], len(t)))
             count += len(t)
         file["index"] = np.array(index, np.int64).reshape(-1, 3)
@@ -66,6 +68,18 @@ def write_events(
         file.attrs.update(format=FORMAT, version=VERSION, width=width, height=height)
         file.attrs["metadata"] = json.dumps(metadata or {})
     return count
+
+
+def _filtered(column: NDArray, shuffle: bool) -> bytes:
+    """A chunk as the dataset's filters would leave it. HDF5 itself takes twice as long to run them."""
+    if len(column) < BLOCK_EVENTS:
+        column = np.concatenate([column, np.zeros(BLOCK_EVENTS - len(column), column.dtype)])
+    if shuffle:
+        column = np.concatenate([column.astype(np.uint8), (column >> 8).astype(np.uint8)])
+    data = pa.Codec("zstd", 1).compress(column, asbytes=True)
+    words = np.frombuffer(data + b"\0" * (len(data) % 2), ">u2").astype(np.int64)
+    sums = int(words.sum()), int(words @ np.arange(len(words), 0, -1))  # Fletcher-32, with 65535 for 0 as HDF5 has it
+    return data + struct.pack("<2H", *((total - 1) % 65535 + 1 for total in sums))
 
 
 def _blocks(chunks: Iterable[EventStream]) -> Iterator[Columns]:
