@@ -60,7 +60,8 @@ class Predictor:
 
     def __call__(self, sample: Sample) -> tuple[list[Prediction], dict[str, int]]:
         """The predictions on the benchmark's grid, and how the events were read."""
-        times_us, reading = sample["frame_times_us"], {}
+        times_us = sample["frame_times_us"]
+        reading: dict[str, int] = {}
         images: Sequence[baselines.Image]
         if self.frames:
             images = baselines.folder_images(self.frames, sample["id"], sample["frame_names"])
@@ -96,7 +97,8 @@ class Predictor:
         """Every turn alone, but all in one pass over the frames."""
         assert self.segment is not None
         clip = Clip(self.segment.model, self.segment.processor.with_protocol(**self.protocol.options), footage)
-        texts, predictions = {}, {}
+        texts: dict[int, str | Question] = {}
+        predictions: dict[int, Prediction] = {}
         for index, turn in enumerate(sample["turns"]):
             try:
                 regions = _regions(sample, turn, footage.height, footage.width)

@@ -67,7 +67,7 @@ def evaluate(
         frames, e2vid_weights: See `Predictor`.
         predictions: Score the PNGs in this folder, and run no model.
         phrase_model: The BERT that compares phrases for SAMA-Bench's recall.
-        options: In place of the protocol's values, such as `num_keyframes` and `window_us`.
+        options: In place of the protocol's values: `window_us`, `hot_pixels`, and the pipeline's `num_keyframes`, ...
     """
     data, out, processes = Path(data), Path(out), _processes()
     splits = [split] if isinstance(split, str) else split
@@ -92,8 +92,8 @@ def evaluate(
             raise NotADirectoryError(f"{masks} is not a folder")
         predict, method = lambda sample: (read_predictions(masks, sample), {}), {"predictions": str(masks.resolve())}
 
-    configuration = {"event_sama": version("event-sama"), "data": {"path": str(data), **benchmark.describe()}}
-    configuration |= {**method, "phrase_model": phrase_model}
+    about_data = {"path": str(data), **benchmark.describe()}
+    configuration = {"event_sama": version("event-sama"), "data": about_data, **method, "phrase_model": phrase_model}
     with processes.main_process_first():
         results.claim(out, configuration)
     embed = PhraseEmbedder(phrase_model)
@@ -109,7 +109,7 @@ def evaluate(
 
     records = [results.read_record(out, video) for video in rows["id"]]
     items = [item for record in records for item in record.pop("items")]
-    outcome = {**results.HEADER, **summarise(items, benchmark.source), "left_out": benchmark.left_out}
+    outcome: dict[str, Any] = {**results.HEADER, **summarise(items, benchmark.source), "left_out": benchmark.left_out}
     outcome["counts"]["videos_in_data"] = len(benchmark.rows)
     outcome |= {"configuration": configuration, "libraries": {name: version(name) for name in LIBRARIES}}
     outcome |= {"videos": records, "items": items}

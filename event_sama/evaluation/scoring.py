@@ -60,7 +60,7 @@ def _score_expression(sample: Sample, turn: Turn, track: MaskTrack) -> Item:
     named, (truth,) = turn["targets"][0], target_tracks(sample, turn, annotated=True)
     objects = [united_track(sample, [index], annotated=True) for index in range(len(sample["tracks"]))]
     j, f = track_jf(track, truth).mean(axis=0).tolist()
-    scores = {"j": j, "f": f, "empty": track.counts.count(None) / len(track)}
+    scores: Item = {"j": j, "f": f, "empty": track.counts.count(None) / len(track)}
     choice = picked(track, truth, [other for index, other in enumerate(objects) if index not in named])
     if choice is not None:
         scores["picked"] = choice

@@ -63,7 +63,7 @@ def test_arrays_and_codes_follow_the_definition(masks):
     expected = pytest.approx(by_definition(*masks), abs=1e-12)
     assert jf(*masks) == expected
     assert jf(np.asfortranarray(masks[0]), masks[1] * -0.5) == expected
-    assert jf(masks[0, ::1, ::-1].copy()[:, ::-1], masks[1] * np.uint8(254)) == expected
+    assert jf(masks[0, :, ::-1].copy()[:, ::-1], masks[1] * np.uint8(254)) == expected
     assert tuple(track_jf(track(masks[0]), track(masks[1]))[0]) == expected
 
 
