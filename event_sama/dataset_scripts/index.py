@@ -111,7 +111,7 @@ def _write_split(
     folder: Path, manifest: Manifest, split: str, finished: Mapping[str, float | None], stored: bool
 ) -> dict[str, Any]:
     densities: dict[str, float | None] = {}
-    samples = 0
+    samples, left_out = 0, list(manifest.problems)
 
     def groups() -> Iterator[pa.Table]:
         nonlocal samples
@@ -124,6 +124,8 @@ def _write_split(
                 if size > GROUP_BYTES:
                     yield pa.Table.from_pylist(rows, ROW_SCHEMA)
                     rows, size = [], 0
+            elif sample["split"] == split:
+                left_out.append(f"{sample['id']}: not converted")
         if rows:
             yield pa.Table.from_pylist(rows, ROW_SCHEMA)
 
@@ -143,6 +145,7 @@ def _write_split(
         "rows": name,
         "samples": samples,
         "clips": len(densities),
+        "left_out": left_out,
         "recipe": manifest.recipe,
         "stored": stored,
         "density": quantiles([density for density in densities.values() if density is not None]),

@@ -182,6 +182,7 @@ def test_the_commands_name_every_bad_file_and_complete_the_rest(tmp_path, out, c
     assert "5 of 5 left" in printed.out and "mevis/train" in printed.out and (out / "density.png").is_file()
     rows = load_corpus(out)
     assert rows["id"][:] == ["f", "g"]
+    assert len(json.loads((out / "corpus.json").read_text())["sources"]["mevis"]["train"]["left_out"]) == 5
     median = np.median([len(open_sample(row)) / (64 * 48 * 0.4) for row in rows])
     assert f"{median:.1f}" in printed.out
 
