@@ -11,6 +11,13 @@ from torch.nn import functional as F
 BOX_LEVEL = 0.5  # the share of the peak probability that a box encloses
 
 
+class FeatureDropout(nn.Dropout):
+    """Drops the same features at every patch of a frame, which makes a scene hard to learn by heart."""
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return patches * super().forward(torch.ones_like(patches[:, :1]))
+
+
 class HeatHead(nn.Module):
     """Frames and expressions are encoded apart, so that many expressions share one clip."""
 
@@ -18,7 +25,7 @@ class HeatHead(nn.Module):
         self, vision_width: int, text_width: int, num_vision_layers: int, num_text_layers: int, width: int = 128
     ) -> None:
         super().__init__()
-        self.patches = nn.Sequential(nn.Dropout(0.2), nn.Linear(num_vision_layers * vision_width, 2 * width), nn.GELU())
+        self.patches = nn.Sequential(FeatureDropout(0.25), nn.Linear(num_vision_layers * vision_width, 2 * width), nn.GELU())
         self.frames = nn.Conv2d(2 * width, width, 1)
         self.words = nn.Sequential(nn.Dropout(0.1), nn.Linear(num_text_layers * text_width, 2 * width), nn.GELU())
         self.word_weight = nn.Linear(2 * width, 1)

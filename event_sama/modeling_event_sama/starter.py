@@ -20,6 +20,7 @@ from transformers import (
 )
 
 from event_sama.modeling_event_sama.configuration import FORMAT_VERSION, EventSamaConfig
+from event_sama.modeling_event_sama.layers import Adapter
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.segmenter import Segmenter, at_image_size
 from event_sama.processing.atomic import atomic_path
@@ -69,9 +70,9 @@ def assemble_starter(weights: str | Path | None = WEIGHTS) -> tuple[EventSamaMod
         heat_text_layers=[0, 16],
     )
     state = _smolvlm_weights(vlm, VISION_SIZE // vision.patch_size) | sam2.state_dict(prefix="segmenter.")
-    state |= {key: tensor.float() for key, tensor in trained.items()}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # whatever is not trained starts alike everywhere
+        state |= _silent_parts(config) | {key: tensor.float() for key, tensor in trained.items()}
         model = EventSamaModel.from_pretrained(None, config=config, state_dict=state, dtype=torch.float32)
     if unknown := trained.keys() - model.state_dict().keys():
         raise ValueError(f"{weights} holds weights that the starter does not have: {', '.join(sorted(unknown))}")
@@ -105,6 +106,15 @@ def _declared_fields(config: PreTrainedConfig) -> dict[str, Any]:
     return {field.name: getattr(config, field.name) for field in fields(config)} | {
         "model_type": type(config).model_type,
         "architectures": None,
+    }
+
+
+def _silent_parts(config: EventSamaConfig) -> dict[str, Tensor]:
+    """The parts that start without effect. The [SEG] vector is one, since the decoder is first trained without it."""
+    vision, width = config.vision_config, config.get_text_config().hidden_size
+    return Adapter(width).state_dict(prefix="adapter.") | {
+        "stem.polarity.weight": torch.zeros(vision.hidden_size, 2, vision.patch_size, vision.patch_size),
+        "seg_projection.2.weight": torch.zeros(config.segmenter_config.mask_decoder_config.hidden_size, width),
     }
 
 

@@ -25,7 +25,7 @@ def save_checkpoint(
     """Every process must call this, since sharded weights are gathered."""
     weights, moments = get_state_dict(module, optimizer, options=WHOLE)
     if accelerator.is_main_process:
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
+        if not all(torch.as_tensor(tensor).isfinite().all() for tensor in weights.values()):
             raise ValueError(f"the weights are no longer finite; {path} keeps the last good ones")
         with atomic_path(path) as temporary:
             torch.save(

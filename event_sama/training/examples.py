@@ -86,9 +86,10 @@ class SceneExamples:
     """Beside the features, each has `grey`, the picture that its events came from."""
 
     def __init__(self, entry: SceneEntry, stage: Stage, processor: EventProcessor) -> None:
-        self.name, self.entry, self.extractor = entry.scenes, entry, processor.feature_extractor
+        self.name: str = entry.scenes
+        self.entry, self.extractor = entry, processor.feature_extractor
         self.root = stage.corpus / entry.root
-        self.draw = {"stills": StillScenes, "clips": ClipScenes}[entry.scenes](self.root, entry.keeps)
+        self.draw = (StillScenes if entry.scenes == "stills" else ClipScenes)(self.root, entry.keeps)
 
     def __len__(self) -> int:
         return self.entry.count

@@ -43,7 +43,7 @@ def open_mix(objective: Objective, folder: Path) -> Mix:
         digest = hashlib.sha256(f"{version('event-sama')} {extractor.to_json_string()}".encode())
         for part in objective.prepared_by():
             for tensor in parameters_of(objective.model, part):
-                digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy())
+                digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
         cache = folder / "cache" / digest.hexdigest()[:16]
     sources = [open_examples(entry, stage, objective.processor) for entry in stage.mix]
     return Mix(sources, [entry.repeats for entry in stage.mix], stage.seed, cache)
@@ -87,10 +87,10 @@ def run_stage(
     for position in range(first * stage.batch_size):
         drawn[mix.locate(position)[0]] += 1
 
-    def micro_batches() -> Iterator[range]:
+    def micro_batches() -> Iterator[list[int]]:
         size = stage.micro_batch_size
         starts = range(first * stage.batch_size, steps * stage.batch_size, size)
-        return (range(start, start + size) for start in starts[accelerator.process_index :: accelerator.num_processes])
+        return ([*range(start, start + size)] for start in starts[accelerator.process_index :: accelerator.num_processes])
 
     batches = iter(DataLoader(mix, batch_sampler=micro_batches(), collate_fn=list, num_workers=stage.workers))
     figures: dict[str, list[float]] = defaultdict(list)

@@ -83,7 +83,7 @@ def _load(
         processor = EventProcessor.from_pretrained(folder)
     _changed(processor.feature_extractor, recipe.feature_extractor, "feature_extractor")
     reset(model, recipe.reset)
-    changed = {}
+    changed: dict[str, Tensor] = {}
     for stage in finished:
         lora = unfreeze(model, stage)
         weights = read_checkpoint(recipe.output_dir / f"{stage.name}.pt")["weights"]

@@ -192,7 +192,7 @@ def test_lora_in_bf16_with_a_tracker(tmp_path):
     [
         ("learning_rat=1", "learning_rat"),
         ("mix=[{source: mevis, repeat: 2}]", "repeat"),
-        ("mix=[{source: mevsi}]", "mevsi"),
+        ("mix=[{source: mevsi}]", "mevis"),
         ("mix=[{source: mevis, split: valid}]", "withholds"),
         ("train=[adaptor]", "adaptor"),
         ("config={use_adaptor: false}", "use_adaptor"),
@@ -255,5 +255,5 @@ def test_the_documented_route_from_real_clips_to_scores(block, shared, home, tmp
         dump(target / "mask_dict.json", {key: track[:4] for key, track in tracks.items()})
         (target / "JPEGImages").symlink_to(source / "JPEGImages")
     run_documented(block, home)
-    counts = json.loads(Path("results/results.json").read_text())["counts"]
+    counts = json.loads(next(Path().glob("results*/results.json")).read_text())["counts"]
     assert counts["scored"] == counts["expected"] > 0

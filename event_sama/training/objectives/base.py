@@ -1,5 +1,7 @@
 """The interface between the loop and a loss."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -32,6 +34,12 @@ class Objective(nn.Module):
         losses = self.losses(examples, rng)
         tie = sum(parameter.sum() for parameter in self.parameters() if parameter.requires_grad)
         return losses | {"loss": losses["loss"] + 0 * tie}
+
+    def part(self, name: str) -> Any:
+        """A part that not every model has."""
+        if getattr(self.model, name) is None:
+            raise ValueError(f"the {self.stage.objective} objective needs a model with a {name}")
+        return getattr(self.model, name)
 
     def on_device(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.model.device, self.model.language_model.dtype)

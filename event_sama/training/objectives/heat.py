@@ -1,5 +1,7 @@
 """Trains the heat head alone. Both backbones are frozen, so each frame and each sentence passes them only once."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,19 +18,19 @@ REMEMBERED_SENTENCES = 50_000
 
 
 class HeatObjective(Objective):
-    def __init__(self, *args: object) -> None:
-        super().__init__(*args)
-        if self.model.heat_head is None:
-            raise ValueError(f"the {self.stage.objective} objective needs a model with a heat head")
-        self.sentences: dict[str, Tensor] = {}
+    @cached_property
+    def sentences(self) -> dict[str, Tensor]:
+        return {}
 
     def prepared_by(self) -> list[str]:
         return ["renderer", "stem", "vision_tower"]
 
     def prepare(self, example: Example) -> Example:
         pictures, polarity_frames = self.pictures(example), self.on_device(example.tensors["polarity_frames"])
-        states = self.model.encode_vision(pictures, polarity_frames, to_the_end=False)
-        return example._replace(tensors={"heat_patches": states.heat_patches.half().cpu()})
+        patches = self.model.encode_vision(pictures, polarity_frames, to_the_end=False).heat_patches
+        if patches is None:
+            raise ValueError("the heat objective needs a model with a heat_head")
+        return example._replace(tensors={"heat_patches": patches.half().cpu()})
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
         _, heat, truth = self.draw(examples, rng)
@@ -47,7 +49,7 @@ class HeatObjective(Objective):
             sentences += [turn["expression"] for turn in drawn]
             truth = np.stack([united_track(sample, turn["targets"][0])[frames[-1]] for turn in drawn])
             masks.append(resize_masks(torch.from_numpy(truth), MASK_SIZE))
-        head, shape = self.model.heat_head, (len(examples), self.stage.turns)
+        head, shape = self.part("heat_head"), (len(examples), self.stage.turns)
         encoded = head.encode_frames(self.on_device(torch.stack(patches)))
         heat = head(encoded.repeat_interleave(shape[1], dim=0), head.encode_text(*self.states(sentences)))
         return frames, heat[:, 0].unflatten(0, shape), torch.stack(masks).to(heat.device)

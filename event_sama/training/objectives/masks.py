@@ -28,7 +28,7 @@ class MasksObjective(HeatObjective):
             )
             for level in LEVELS
         )
-        prompts = self.model.seg_projection[-1].bias.expand(*heat.shape[:2], -1)
+        prompts = self.model.get_parameter("seg_projection.2.bias").expand(*heat.shape[:2], -1)
         masks = self.model.segmenter.decode(features, prompts, **self.model.hints(heat))
 
         logits = masks.candidates.float().flatten(3)  # (B, turns, 3, pixels)

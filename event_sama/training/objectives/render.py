@@ -15,7 +15,7 @@ LEVELS = 4
 class RenderObjective(Objective):
     def prepare(self, example: Example) -> Example:
         if not {"traces", "grey"} <= example.tensors.keys():
-            raise ValueError("the render objective needs a model with a renderer, and a mix of scenes")
+            raise ValueError("the render objective needs a processor that makes traces, and a mix of scenes")
         pair = torch.cat([example.tensors["traces"], example.tensors["grey"]], dim=1)
         return example._replace(tensors={"pair": pair.half().contiguous(memory_format=torch.channels_last)})
 
@@ -26,7 +26,7 @@ class RenderObjective(Objective):
             top, left = rng.integers(max(pairs.shape[-1] - CROP, 0) + 1, size=2)
             crops.append(pairs[rng.integers(len(pairs)), :, top : top + CROP, left : left + CROP])
         batch = self.on_device(torch.stack(crops))
-        picture, truth = self.model.renderer.reconstruct(batch[:, :-1]).float(), batch[:, -1:].float()
+        picture, truth = self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:].float()
         error = l1_loss(picture, truth)
         return {"loss": error + detail_loss(picture, truth), "error": error}
 

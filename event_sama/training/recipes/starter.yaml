@@ -26,7 +26,7 @@ stages:
     objective: heat
     train: [heat_head]
     mix:
-      - {<<: *stills, count: 1100}
+      - {<<: *stills, count: 850}
       - {<<: *clips, repeats: 3}
     turns: 4
     steps: 2500

@@ -35,7 +35,7 @@ class ClipScenes:
         second = next(unlike, None) if rng.random() < 0.85 else None
         clips = [first] if second is None else [first, second][:: rng.choice([-1, 1])]
         height, widths = draw_panels(rng, len(clips))
-        panels = [self._panel(rng, *clip, width, height) for clip, width in zip(clips, widths, strict=True)]
+        panels = [self._panel(rng, clip, width, height) for clip, width in zip(clips, widths, strict=True)]
         frames = np.concatenate([pictures for pictures, _ in panels], axis=2)
         timed = ((index * FRAME_US, cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)) for index, frame in enumerate(frames))
         pieces = simulate_frames(timed, SensorSettings.random(rng), int(rng.integers(2**31)))
@@ -48,8 +48,9 @@ class ClipScenes:
         return Scene(events, [index * FRAME_US for index in LABELLED], frames[LABELLED] / np.float32(255), things)
 
     def _panel(
-        self, rng: np.random.Generator, media: Media, sample: Sample, width: int, height: int
+        self, rng: np.random.Generator, clip: tuple[Media, Sample], width: int, height: int
     ) -> tuple[NDArray[np.uint8], list[Thing]]:
+        media, sample = clip
         chosen = (rng.integers(len(media.frames) - FRAMES + 1) + np.arange(FRAMES))[:: rng.choice([-1, 1])]
         things = _things(sample, chosen[LABELLED])
         box = cv2.boundingRect(np.concatenate([thing.masks for thing in things]).any(axis=0).view(np.uint8))

@@ -64,8 +64,9 @@ def framing(
     """A 2x3 map from a picture of shape `source` to a panel, perhaps mirrored, that shows `box` (x, y, w, h)."""
     offsets = []
     for start, extent, side, view in zip(box[:2], box[2:], source[1::-1], (width, height), strict=True):
-        offset = rng.uniform(*sorted([-start * scale, view - (start + extent) * scale]))
-        offsets.append(np.clip(offset, *sorted([0, view - side * scale])))
+        low, high = sorted([-start * scale, view - (start + extent) * scale])
+        slack = view - side * scale
+        offsets.append(np.clip(rng.uniform(low, high), min(slack, 0), max(slack, 0)))
     matrix = np.array([[scale, 0, offsets[0]], [0, scale, offsets[1]]])
     if rng.random() < 0.5:
         matrix[0] = [-scale, 0, width - 1 - offsets[0]]

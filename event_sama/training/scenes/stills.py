@@ -111,12 +111,12 @@ class StillScenes:
         for _ in range(4):
             image, things = self._load(self.samples[rng.integers(len(self.samples))])
             scale = max(width / image.shape[1], height / image.shape[0]) * rng.uniform(1, 1.4)
-            corner = (rng.integers(image.shape[1]), rng.integers(image.shape[0]), 1, 1)
+            corner = (int(rng.integers(image.shape[1])), int(rng.integers(image.shape[0])), 1, 1)
             view = framing(rng, corner, scale, image.shape, width, height)
             views.append((_show(image, list(things.values()), view, width, height), list(things.values())))
         return min(views, key=lambda view: sum(thing.masks.sum() for thing in view[1]))
 
-    def _load(self, sample: Sample) -> tuple[NDArray[np.float32], dict[int, Thing]]:
+    def _load(self, sample: Sample) -> tuple[NDArray, dict[int, Thing]]:
         things = {index: Thing(label, united_track(sample, [index])[:]) for index, label in _labels(sample).items()}
         return read_grey(self.root / sample["media"]) / np.float32(255), things
 
