@@ -17,9 +17,10 @@ from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.processing import schedule
 from event_sama.processing.footage import Footage
 from event_sama.processing.masks import MaskTrack, encode_mask
+from event_sama.processing.outputs import check_unused
 from event_sama.processing.processor import EventProcessor
 from event_sama.processing.prompts import Question, as_texts
-from event_sama.processing.results import check_unused, write_results
+from event_sama.processing.results import write_results
 
 TASK = "event-segmentation"
 
@@ -97,7 +98,8 @@ class EventSegmentationPipeline(Pipeline):
         else:
             events = open_events(recording)
             times = schedule.mask_times(events, times_us, rate, start_us, end_us)
-            footage = Footage.of_events(processor.feature_extractor, events, times, window_us)
+            extractor = processor.feature_extractor
+            footage = Footage.of_events(extractor, events, times, extractor.survey(events, window_us))
         return Clip(self.model, processor, footage, keep_bytes, progress)
 
     def ask(self, clip: Clip, text: Text | Sequence[Text], remember: bool = False) -> Any:

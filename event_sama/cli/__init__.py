@@ -9,7 +9,6 @@ import importlib
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 COMMANDS = ["demo", "segment", "chat", "info", "render", "init", "simulate", "manifest", "convert", "train", "evaluate"]
 
@@ -18,8 +17,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="event-sama", description="Segment an event recording from a sentence.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if not Path(__file__).with_name(f"{name}.py").exists():
-            continue
         module = importlib.import_module(f"{__name__}.{name}")
         description = module.__doc__ or ""
         command = commands.add_parser(name, help=description.partition("\n")[0], description=description)

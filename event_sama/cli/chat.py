@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, open_clip
+from event_sama.processing.masks import read_mask
+from event_sama.processing.outputs import check_unused, unused_name
 
 if TYPE_CHECKING:
     from event_sama.modeling_event_sama.clip import Clip
@@ -28,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from event_sama.processing.results import check_unused, unused_name
 
     out = args.out or unused_name("event-sama-chat")
     check_unused(out)
@@ -46,16 +47,13 @@ def run(args: argparse.Namespace) -> int:
 
 def parse_question(line: str, default_time_us: int) -> "Question":
     """A typed line as a question, with `<mask>` in the place of each region."""
-    from PIL import Image
-
     from event_sama.processing.prompts import Question
 
     regions = []
     for kind, value, time_us in REGION.findall(line):
         shape: Any
         if kind == "mask":
-            with Image.open(Path(value.strip("\"'")).expanduser()) as image:
-                shape = image.convert("RGB").point(lambda level: 255 * (level > 0)).convert("L")
+            shape = read_mask(Path(value.strip("\"'")).expanduser())
         elif re.fullmatch(r"(-?\d+(\.\d*)?([\s,]+|$)){4}", value):
             shape = [float(number) for number in value.replace(",", " ").split()]
         else:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from event_sama.cli import segment
 from event_sama.cli.model_options import add_model_arguments
+from event_sama.processing.outputs import unused_name
 
 SAMPLE = Path(__file__).parents[1] / "assets" / "demo.h5"
 TEXTS = ["the cat", "the person"]
@@ -16,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from event_sama.processing.results import unused_name
 
     parser = argparse.ArgumentParser()
     segment.add_arguments(parser)

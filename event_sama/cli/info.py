@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from .reader_options import add_reader_arguments, reader_options
+from event_sama.cli.reader_options import add_reader_arguments, reader_options
 
 LISTED_HOT_PIXELS = 8
 
@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..processing.readers import open_recording
-    from ..processing.recording import ReaderOptions
-    from ..processing.survey import survey
+    from event_sama.processing.readers import open_recording
+    from event_sama.processing.recording import ReaderOptions
+    from event_sama.processing.survey import survey
 
     recording = open_recording(args.recording, ReaderOptions(**reader_options(args)))
     found = survey(recording)

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from event_sama.processing.outputs import new_folder
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
@@ -12,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from event_sama.processing.results import new_folder
 
     if args.base is None and (args.onto or args.recipe not in (None, "sensor")):
         raise ValueError("the starter was trained with the sensor recipe; --onto and other recipes need a --base")

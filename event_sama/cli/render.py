@@ -7,7 +7,7 @@ under two seconds is slowed down to last two.
 import argparse
 from pathlib import Path
 
-from .reader_options import add_reader_arguments, reader_options
+from event_sama.cli.reader_options import add_reader_arguments, reader_options
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
@@ -26,11 +26,11 @@ def run(args: argparse.Namespace) -> None:
     from PIL import Image
     from tqdm import tqdm
 
-    from ..processing.atomic import atomic_path
-    from ..processing.preview import PLAYBACK_FPS, busy_time, preview_frames, preview_times
-    from ..processing.readers import open_events
-    from ..processing.survey import survey
-    from ..processing.video import write_video
+    from event_sama.processing.atomic import atomic_path
+    from event_sama.processing.preview import PLAYBACK_FPS, busy_time, preview_frames, preview_times
+    from event_sama.processing.readers import open_events
+    from event_sama.processing.survey import survey
+    from event_sama.processing.video import write_video
 
     events = open_events(args.recording, **reader_options(args))
     start = events.start_us if args.start_us is None else max(args.start_us, events.start_us)

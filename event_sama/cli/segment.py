@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, open_clip
+from event_sama.processing.outputs import check_unused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from event_sama.processing.prompts import as_texts
-    from event_sama.processing.results import check_unused
 
     check_unused(args.out)
     texts = as_texts(args.text)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from event_sama.dataset_scripts.footage import Footage, Pictures, Video, even_times_us
 from event_sama.dataset_scripts.paper import PaperSettings
+from event_sama.dataset_scripts.rgb import Pictures, RgbFootage, Video, even_times_us
 from event_sama.dataset_scripts.schema import Kind, Media
 from event_sama.dataset_scripts.simulation import RECIPES, Settings
 from event_sama.dataset_scripts.sources import ORIGINS
@@ -68,7 +68,8 @@ class Clip(BaseModel):
     @property
     def recipe_settings(self) -> Settings:
         assert self.recipe is not None
-        return RECIPES[self.recipe](**self.settings)  # type: ignore[arg-type]
+        values: dict[str, Any] = self.settings
+        return RECIPES[self.recipe](**values)
 
     @property
     def name(self) -> str:
@@ -88,7 +89,7 @@ class Clip(BaseModel):
             raise FileNotFoundError(f"missing: {', '.join(missing) if place.exists() else place}")
         return files
 
-    def footage(self, root: Path) -> Footage:
+    def footage(self, root: Path) -> RgbFootage:
         if self.kind == "video":
             return Video(root / self.path, max_side=self.max_side)
         if len(self.frames) == 1:

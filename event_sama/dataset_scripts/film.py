@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
-from event_sama.dataset_scripts.footage import Frame, Image
+from event_sama.dataset_scripts.rgb import Frame, Image
 from event_sama.dataset_scripts.upsampling import Motion
 
 ALIGNMENT = 64  # FILM's pyramid halves an image six times

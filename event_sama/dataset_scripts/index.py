@@ -18,6 +18,8 @@ from event_sama.dataset_scripts.density import plot_density, quantiles
 from event_sama.dataset_scripts.manifest import Manifest
 from event_sama.dataset_scripts.schema import ARROW_SCHEMA, Sample
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.outputs import write_json
+from event_sama.processing.versions import check_version
 
 FORMAT = "event-sama-corpus"
 VERSION = 1
@@ -59,8 +61,7 @@ def read_sources(folder: Path) -> Sources:
     state = json.loads((folder / STATE).read_bytes())
     if not isinstance(state, dict) or state.get("format") != FORMAT:
         raise ValueError(f"{folder / STATE} does not describe a corpus of ours")
-    if state["version"] > VERSION:
-        raise ValueError(f"{folder} has version {state['version']}, and we read up to {VERSION}: upgrade event-sama")
+    check_version(folder, state["version"], VERSION)
     return state["sources"]
 
 
@@ -94,7 +95,7 @@ def write_index(folder: Path, parts: list[tuple[Manifest, Mapping[str, float | N
         }
         _write_state(folder, sources)
         with atomic_path(folder / "README.md") as path:
-            path.write_text(_card(sources))
+            path.write_text(_card(sources), encoding="utf-8")
         plot_density(sources, folder / "density.png")
 
         listed = {folder / entry["rows"] for splits in sources.values() for entry in splits.values()}
@@ -153,8 +154,7 @@ def _write_split(
 
 
 def _write_state(folder: Path, sources: Sources) -> None:
-    with atomic_path(folder / STATE) as path:
-        path.write_text(json.dumps({"format": FORMAT, "version": VERSION, "sources": sources}, indent=1))
+    write_json(folder / STATE, {"format": FORMAT, "version": VERSION, "sources": sources})
 
 
 def _card(sources: Sources) -> str:

@@ -25,6 +25,7 @@ from event_sama.dataset_scripts.sources import Report, read_source
 from event_sama.dataset_scripts.upsampling import SACCADE_US
 from event_sama.dataset_scripts.workers import CRASH, map_locally
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.versions import check_version
 
 FORMAT = "event-sama-manifest"
 VERSION = 1
@@ -51,8 +52,7 @@ class Manifest:
             header = self._parse(file.readline(MAX_HEADER_BYTES))
             if header.get("format") != FORMAT:
                 raise ValueError(f"{path} is not a manifest; `event-sama manifest` makes one")
-            if header["version"] > VERSION:
-                raise ValueError(f"{path} has version {header['version']}, and we read up to {VERSION}: upgrade")
+            check_version(path, header["version"], VERSION)
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
                 last = content.rfind(b'\n{"summary"')
                 summary = self._parse(content[last:]).get("summary") if last > 0 else None
@@ -80,6 +80,7 @@ class Manifest:
         return ((clip, json.loads(line)["sample"]) for clip, line in self._lines() if line is not None)
 
     def _lines(self) -> Iterator[tuple[Clip, bytes | None]]:
+        clip = None
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if line.startswith(b'{"clip"'):
@@ -90,6 +91,8 @@ class Manifest:
                         raise ValueError(f"{self.path}, line {number}: {first['loc']}: {first['msg']}") from error
                     yield clip, None
                 elif line.startswith(b'{"sample"'):
+                    if clip is None:
+                        raise ValueError(f"{self.path}, line {number}: a sample before any clip")
                     yield clip, line
                 elif number > 1 and line.strip() and not line.startswith(b'{"summary"'):
                     raise ValueError(f"{self.path}, line {number}: neither a clip nor a sample")

@@ -14,7 +14,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.footage import Frame, Image
+from event_sama.dataset_scripts.rgb import Frame, Image
 from event_sama.dataset_scripts.upsampling import SACCADE_US, Motion, dis_flow, shift, to_grey, triangle
 from event_sama.processing.stream import EventStream
 

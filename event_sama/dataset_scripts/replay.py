@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from event_sama.dataset_scripts.clips import Clip
-from event_sama.dataset_scripts.footage import Footage
 from event_sama.dataset_scripts.paper import PaperSettings, frame_differences
+from event_sama.dataset_scripts.rgb import RgbFootage
 from event_sama.dataset_scripts.simulation import describe, frame_times_us, generate, load_film, upsample
 from event_sama.dataset_scripts.upsampling import Motion
 from event_sama.processing.readers import open_events
@@ -39,13 +39,13 @@ def film_for(clip: Clip, film: FilmPath) -> "Film | None":
             f"{clip.path} is interpolated with FILM: name its TorchScript file (--film), "
             "or make the manifest with --upsampling dis"
         )
-    return load_film(film)
+    return load_film(Path(film))
 
 
 class SimulatedEvents(ABC):
     """An `EventSource` over RGB footage, with the bounds that the stored file would have."""
 
-    def __init__(self, clip: Clip, footage: Footage, film: "Film | None") -> None:
+    def __init__(self, clip: Clip, footage: RgbFootage, film: "Film | None") -> None:
         self.footage, self.width, self.height = footage, footage.width, footage.height
         self._settings, self._seed, self._film = clip.recipe_settings, clip.seed, film
         self.frame_times_us = frame_times_us(footage, self._settings)

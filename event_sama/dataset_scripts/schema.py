@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask
+from event_sama.processing.prompts import REGION, SEG
 
-SEG = "[SEG]"
-REGION = "<mask>"
 UNANNOTATED_FRAMES = 32
 
 Kind = Literal["frames", "video", "image", "recording"]

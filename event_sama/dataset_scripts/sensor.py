@@ -98,7 +98,8 @@ class Sensor:
         )
         events = np.concatenate([signal, self._noise(start_us, duration_us)])
         self._level, self._t_us = level, t_us
-        return EventStream.trusted(*_sort(events, start_us, duration_us, self.width), self.width, self.height)
+        t, x, y, p = _sort(events, start_us, duration_us, self.width)
+        return EventStream.trusted(t, x, y, p, self.width, self.height)
 
     def _noise(self, start_us: int, duration_us: int) -> NDArray[np.uint32]:
         """Rows as in `_crossings`. Seeded by the step's time, so a replay that starts later meets the same noise."""

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from event_sama.dataset_scripts import paper, upsampling
-from event_sama.dataset_scripts.footage import Footage, Frame, open_footage
 from event_sama.dataset_scripts.paper import PaperSettings
+from event_sama.dataset_scripts.rgb import Frame, RgbFootage, open_footage
 from event_sama.dataset_scripts.sensor import Sensor, SensorSettings
 from event_sama.dataset_scripts.upsampling import SACCADE_US, Motion
 from event_sama.processing.readers import open_events
@@ -41,7 +41,7 @@ def recipe_settings(recipe: str | Settings, threshold: float | None = None) -> S
 
 
 @cache
-def load_film(path: str | os.PathLike[str]) -> "Film":
+def load_film(path: Path) -> "Film":
     from event_sama.dataset_scripts.film import Film  # nothing else here needs torch
 
     return Film(path)
@@ -73,7 +73,7 @@ def simulate(
         raise ValueError(f"{media} is a still image, and FILM needs two frames")
     if out is not None and Path(out).suffix.lower() not in (".h5", ".hdf5"):
         raise ValueError(f"{out}: events are written as HDF5, so the name must end in .h5 or .hdf5")
-    interpolator = None if film is None else load_film(film)
+    interpolator = None if film is None else load_film(Path(film))
     with tqdm(
         footage.frames(), total=len(footage.times_us), unit="frame", disable=None if progress else True
     ) as frames:
@@ -116,14 +116,14 @@ def generate(motions: Iterable[Motion], settings: Settings, seed: int) -> Iterat
             yield sensor.step(grey, motion.time_us(step))
 
 
-def frame_times_us(footage: Footage, settings: Settings) -> list[int]:
+def frame_times_us(footage: RgbFootage, settings: Settings) -> list[int]:
     """When each frame falls in the events. A still's moment is the one at which the saccade leaves it unshifted."""
     if footage.is_still:
         return [SACCADE_US if isinstance(settings, PaperSettings) else SACCADE_US // 2]
     return [round(t_us) for t_us in footage.times_us]
 
 
-def describe(footage: Footage, settings: Settings, seed: int, film: bool) -> dict[str, Any]:
+def describe(footage: RgbFootage, settings: Settings, seed: int, film: bool) -> dict[str, Any]:
     """How the events were made, for the file's metadata."""
     return {
         "recipe": "paper" if isinstance(settings, PaperSettings) else "sensor",

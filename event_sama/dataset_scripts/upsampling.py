@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.footage import Frame, Image
+from event_sama.dataset_scripts.rgb import Frame, Image
 
 SENSOR_FPS = 240
 SACCADE_US = 300_000
@@ -36,7 +36,7 @@ def dis_flow(first: Image, second: Image) -> NDArray[np.float32]:
         margins = (0, max(MIN_FLOW_SIDE - height, 0)), (0, max(MIN_FLOW_SIDE - width, 0))
         return dis_flow(np.pad(first, margins, "edge"), np.pad(second, margins, "edge"))[:height, :width].copy()
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)  # anew: it adapts its settings to small images
-    return dis.calc(first, second, None)  # type: ignore[call-overload]
+    return dis.calc(first, second, None)
 
 
 def warp(image: NDArray, flow: NDArray[np.float32], scale: float) -> NDArray:

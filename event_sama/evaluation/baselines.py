@@ -10,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from event_sama.dataset_scripts.clips import Clip
-from event_sama.dataset_scripts.footage import IMAGE_SUFFIXES, Footage, Pictures
+from event_sama.dataset_scripts.rgb import IMAGE_SUFFIXES, Image, Pictures, RgbFootage
 from event_sama.dataset_scripts.sources.files import first_existing, inside
-from event_sama.processing.frames import count_events, pseudo_rgb
+from event_sama.processing.frames import count_around, pseudo_rgb
 from event_sama.processing.masks import MaskTrack
 from event_sama.processing.stream import EventSource, EventStream
 from event_sama.processing.survey import Survey
-
-Image = NDArray[np.uint8]
 
 
 class Images(Sequence[Image]):
@@ -45,8 +43,7 @@ def pseudo_rgb_images(events: EventSource, times_us: Sequence[int], survey: Surv
 
 
 def _counts(events: EventSource, time_us: int, survey: Survey) -> NDArray[np.int32]:
-    half = max(survey.window_us // 2, 1)
-    return count_events(events, time_us - half, time_us + half) * ~survey.hot_pixels
+    return count_around(events, time_us, survey.window_us, survey.hot_pixels)
 
 
 def source_images(row: Any) -> Images:
@@ -62,7 +59,7 @@ def folder_images(root: Path, video: str, frame_names: Sequence[str]) -> Images:
     return _rgb(Pictures(paths, range(len(paths))), range(len(paths)))
 
 
-def _rgb(footage: Footage, numbers: Sequence[int]) -> Images:
+def _rgb(footage: RgbFootage, numbers: Sequence[int]) -> Images:
     return Images(lambda number: np.ascontiguousarray(footage.frame(number)[1][..., ::-1]), numbers)
 
 

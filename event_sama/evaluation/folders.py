@@ -1,27 +1,20 @@
 """Predictions on disk, in the benchmarks' layout: `<video>/<expression id>/<frame>.png`."""
 
-import json
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from event_sama.dataset_scripts.schema import Sample, Turn, resize
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.evaluation.scoring import Prediction
 from event_sama.processing.atomic import atomic_path
-from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask
+from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask, read_mask
+from event_sama.processing.outputs import write_json
 
 ANNOTATIONS = "Annotations"
-
-
-def write_json(path: Path, content: Any) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def mask_paths(root: Path, sample: Sample, turn: Turn) -> list[Path]:
@@ -50,7 +43,7 @@ def _png(counts: str | None, height: int, width: int) -> bytes:
 
 
 def read_predictions(root: Path, sample: Sample) -> list[Prediction]:
-    """Anyone's PNGs, in which any value but zero is foreground. A bad or missing file fails its own item only."""
+    """Anyone's PNGs, as `read_mask` reads them. A bad or missing file fails its own item only."""
     size = sample["annotated_height"], sample["annotated_width"]
     predictions = []
     for turn in sample["turns"]:
@@ -64,8 +57,7 @@ def read_predictions(root: Path, sample: Sample) -> list[Prediction]:
 
 def _read_mask(path: Path, size: tuple[int, int]) -> str | None:
     try:
-        with Image.open(path) as image:  # a palette's indices count, not its colours
-            mask = np.asarray(image) if len(image.getbands()) == 1 else np.asarray(image.convert("RGB")).any(axis=2)
+        mask = read_mask(path)
     except (OSError, SyntaxError) as error:  # Pillow raises the second for a broken PNG
         raise OSError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
     height, width = mask.shape

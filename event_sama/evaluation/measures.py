@@ -78,9 +78,10 @@ def robustness(prediction: MaskTrack, targets: Sequence[MaskTrack], foreground: 
     weights = (1 - np.arange(len(targets) + 1)) * value % 256
     scores = []
     for predicted, objects, *masks in transposed_frames(prediction, foreground, *targets):
-        covered = [predicted]  # by exactly 0, 1, ... of the targets so far
+        none = np.zeros_like(predicted)
+        covered: list[NDArray] = [predicted]  # by exactly 0, 1, ... of the targets so far
         for mask in masks:
-            pairs = zip([*covered, 0], [0, *covered], strict=True)
+            pairs = zip([*covered, none], [none, *covered], strict=True)
             covered = [(same & ~mask) | (fewer & mask) for same, fewer in pairs]
         scores.append(max(0, 1 - weights @ [area(pixels) for pixels in covered] / (area(objects) + 1e-6)))
     return float(np.mean(scores))

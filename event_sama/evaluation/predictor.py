@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from pycocotools import mask as coco
-from transformers import BatchFeature
 
 from event_sama.dataset_scripts.clips import checksum
 from event_sama.dataset_scripts.corpus import open_sample
@@ -24,8 +23,6 @@ from event_sama.processing.feature_extraction import EventFeatureExtractor
 from event_sama.processing.footage import Footage
 from event_sama.processing.prompts import MAX_TEXTS, Question, as_texts
 from event_sama.processing.schedule import check_times
-from event_sama.processing.stream import EventSource
-from event_sama.processing.survey import Survey
 
 BASELINES = ("pseudo-rgb", "e2vid", "rgb", "motion")
 
@@ -72,7 +69,8 @@ class Predictor:
             survey = self.protocol.survey(sample, events)
             reading = {"window_us": survey.window_us, "hot_pixels": int(survey.hot_pixels.sum())}
             if self.baseline is None:
-                return self._ask(sample, self._footage(events, times_us, survey)), reading
+                footage = Footage.of_events(self._extractor, events, check_times(times_us, events), survey)
+                return self._ask(sample, footage), reading
             if self.baseline == "motion":
                 moving = Prediction([baselines.motion_masks(events, times_us, survey)]).on_grid_of(sample)
                 return [moving] * len(sample["turns"]), reading
@@ -83,15 +81,6 @@ class Predictor:
     def _extractor(self) -> EventFeatureExtractor:
         assert self.segment is not None
         return self.segment.processor.feature_extractor
-
-    def _footage(self, events: EventSource, times_us: Sequence[int], survey: Survey) -> Footage:
-        """As the pipeline reads a recording, but with the protocol's survey in place of the extractor's own."""
-        times = check_times(times_us, events)
-
-        def read(frames: list[int], chunk_size: int) -> Iterator[BatchFeature]:
-            return self._extractor.chunks(events, np.unique(times)[frames].tolist(), survey, chunk_size)
-
-        return Footage(events.width, events.height, times, read, events.start_us, events.end_us, survey.window_us)
 
     def _ask(self, sample: Sample, footage: Footage) -> list[Prediction]:
         """Every turn alone, but all in one pass over the frames."""

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from event_sama.dataset_scripts.sources.files import inside
-from event_sama.evaluation.folders import ANNOTATIONS, write_json
+from event_sama.evaluation.folders import ANNOTATIONS
 from event_sama.evaluation.grounded import caption
 from event_sama.evaluation.scoring import Item
+from event_sama.processing.outputs import write_json
+from event_sama.processing.versions import check_version
 
-HEADER = {"format": "event-sama-evaluation", "version": 1}
+VERSION = 1
+HEADER = {"format": "event-sama-evaluation", "version": VERSION}
 CONFIGURATION, RECORDS, RESULTS = "configuration.json", "videos", "results.json"
 ANSWERS, ARCHIVE, SWEEP = "answers.json", "submission.zip", "sweep.json"
 INCIDENTAL = ("path", "_name_or_path", "transformers_version")  # digests say whether the content is the same
@@ -26,8 +29,7 @@ def claim(out: Path, configuration: dict[str, Any]) -> None:
     stored = json.loads((out / CONFIGURATION).read_bytes())
     if not isinstance(stored, dict) or stored.get("format") != HEADER["format"]:
         raise FileExistsError(f"{out / CONFIGURATION} is not from an evaluation of ours: name another folder")
-    if stored["version"] > HEADER["version"]:
-        raise ValueError(f"{out} has version {stored['version']}, and we read up to {HEADER['version']}: upgrade")
+    check_version(out, stored["version"], VERSION)
     if differences := list(_differences(stored, json.loads(json.dumps({**HEADER, **configuration})))):
         raise ValueError(f"{out} holds another evaluation ({'; '.join(differences[:3])}): name another folder")
 

@@ -17,13 +17,14 @@ from event_sama.dataset_scripts.schema import Sample
 from event_sama.evaluation import results
 from event_sama.evaluation.averaging import summarise
 from event_sama.evaluation.benchmark import is_converted, open_benchmark
-from event_sama.evaluation.folders import ANNOTATIONS, read_predictions, write_archive, write_json, write_predictions
+from event_sama.evaluation.folders import ANNOTATIONS, read_predictions, write_archive, write_predictions
 from event_sama.evaluation.grounded import PHRASE_MODEL, Embed, PhraseEmbedder
 from event_sama.evaluation.predictor import Predictor
 from event_sama.evaluation.protocols import Protocol
 from event_sama.evaluation.scoring import Prediction, score_video
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.pipeline import EventSegmentationPipeline, load_pipeline
+from event_sama.processing.outputs import write_json
 from event_sama.processing.processor import EventProcessor
 
 PathLike = str | os.PathLike[str]

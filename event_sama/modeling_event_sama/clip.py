@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +24,8 @@ from event_sama.processing.results import MaskedFrame
 
 BATCH = 16  # questions answered, and objects decoded, at a time
 
+Part = TypeVar("Part")
+
 
 @dataclass
 class _Frame:
@@ -37,6 +40,12 @@ class _Frame:
     @property
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (self.picture, self.polarity, *(self.features or ())))
+
+
+def _computed(part: Part | None) -> Part:
+    """A part of a `_Frame` that an earlier step has filled in."""
+    assert part is not None
+    return part
 
 
 class Clip:
@@ -68,9 +77,13 @@ class Clip:
 
         self.keyframes = schedule.choose_keyframes(len(footage), processor.num_keyframes)
         shown = processor.shown_of(self.keyframes)
+        self.summarised = self.spatial = None
         with widened(model):
-            self.summarised = self._tokens(self.keyframes) if processor.summarises else None
-            self.spatial = None if self.summarised is None else model.aggregator.encode(self.summarised)
+            if processor.summarises:
+                if model.aggregator is None:
+                    raise ValueError("the processor asks for the aggregator's summary, but the model has no aggregator")
+                self.summarised = self._tokens(self.keyframes)
+                self.spatial = model.aggregator.encode(self.summarised)
             self.dialogue = Dialogue(model, processor, self._tokens(shown))
 
     @torch.no_grad()
@@ -147,7 +160,7 @@ class Clip:
             for chunk in self._read(missing, "Keyframes"):
                 self._see(list(chunk.values()), to_the_end=True)
                 self.frames |= {missing[step]: frame for step, frame in chunk.items()}
-        return torch.cat([self.frames[number].tokens for number in numbers])
+        return torch.cat([_computed(self.frames[number].tokens) for number in numbers])
 
     def _see(self, frames: list[_Frame], to_the_end: bool) -> None:
         """Run the ViT: to the end for tokens, or else only if and as far as the heat head needs it."""
@@ -187,9 +200,10 @@ class _Objects:
 
     def decode(self, frame: _Frame, prompted: bool, size: tuple[int, int]) -> NDArray[np.bool_]:
         """(N, H, W) masks."""
+        features = _computed(frame.features)
         if prompted:
             hints = self.model.hints(self.model.locate(frame.heat, self.queries))
-            decoded = self.step(frame.features, self.prompts, **hints)
+            decoded = self.step(features, self.prompts, **hints)
         else:
-            decoded = self.step(frame.features)
+            decoded = self.step(features)
         return EventProcessor.post_process_masks(decoded.logits, *size)[0].cpu().numpy()

@@ -1,6 +1,6 @@
 """The configuration of `EventSamaModel`."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig, Sam2VideoConfig
@@ -9,8 +9,14 @@ from transformers.configuration_utils import SubConfigSpec
 from event_sama.modeling_event_sama.aggregator import AggregatorConfig
 from event_sama.modeling_event_sama.vision import IMAGENET_MEAN, IMAGENET_STD, TOWERS
 from event_sama.processing.served import ServedByPackage, auto_map
+from event_sama.processing.versions import check_version
 
 FORMAT_VERSION = 1
+
+if TYPE_CHECKING:  # what is read back is always a config
+    from transformers import PreTrainedConfig as SubConfig
+else:  # what `strict` lets through, for `__post_init__` to turn into one
+    SubConfig = dict | PreTrainedConfig | None
 
 
 @strict
@@ -47,10 +53,10 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
     }
     keys_to_ignore_at_inference: ClassVar = ["cache"]
 
-    vision_config: dict | PreTrainedConfig | None = None
-    text_config: dict | PreTrainedConfig | None = None
-    segmenter_config: dict | PreTrainedConfig | None = None
-    aggregator_config: dict | PreTrainedConfig | None = None
+    vision_config: SubConfig = None
+    text_config: SubConfig = None
+    segmenter_config: SubConfig = None
+    aggregator_config: SubConfig | None = None
     image_token_id: int = 151667
     seg_token_id: int = 151674
     patch_group: int = 2
@@ -71,15 +77,10 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(
-                f"this checkpoint has format version {self.format_version}, and this release reads up to "
-                f"{FORMAT_VERSION}: upgrade event-sama"
-            )
+        check_version("this checkpoint's format", self.format_version, FORMAT_VERSION)
         super().__post_init__(**kwargs)
         self.auto_map = auto_map(AutoConfig="EventSamaConfig", AutoModel="EventSamaModel")
         vision, text = self.vision_config, self.get_text_config()
-        assert isinstance(vision, PreTrainedConfig)
         if vision.model_type not in TOWERS:
             raise ValueError(f"the vision tower must be one of {', '.join(TOWERS)}, not {vision.model_type}")
         if not (self.stem_picture or self.stem_polarity):

@@ -14,6 +14,7 @@ from event_sama.modeling_event_sama.card import WithModelCard
 from event_sama.modeling_event_sama.grounding import heat_loss
 from event_sama.modeling_event_sama.losses import mask_losses, resize_masks
 from event_sama.modeling_event_sama.parts import ClipEncoding, EventSamaParts
+from event_sama.processing.processor import FRAME_INPUTS
 from event_sama.processing.prompts import IGNORED, TurnInputs
 
 
@@ -84,13 +85,18 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
             mask_labels: Per item, the true masks as (its [SEG] tokens, its mask frames, H, W), or None.
         """
         # Frames to patches and feature maps, then patches to the tokens that fill the prompt's slots.
-        if inputs_embeds is None and frame_counts is not None:
-            if encoding is None:
-                encoding = self.encode_clip(traces, pixel_values, polarity_frames, _in_batch(mask_frames, frame_counts))
-            inputs_embeds = self.embed(input_ids, self.visual_tokens(encoding, frame_counts, shown_frames, turns))
-        elif inputs_embeds is None:  # text alone, so no slots; but a step of generation may hold any token
-            nothing = torch.empty(0, self.config.text_config.hidden_size)
-            inputs_embeds = self.embed(input_ids, [nothing] * len(input_ids) if cache is None else None)
+        if inputs_embeds is None:
+            if input_ids is None:
+                raise ValueError("the model needs `input_ids` or `inputs_embeds`")
+            if frame_counts is None:  # text alone, so no slots; but a step of generation may hold any token
+                nothing = torch.empty(0, self.config.text_config.hidden_size)
+                visual_tokens = [nothing] * len(input_ids) if cache is None else None
+            else:
+                if encoding is None:
+                    masked = _in_batch(mask_frames, frame_counts)
+                    encoding = self.encode_clip(traces, pixel_values, polarity_frames, masked)
+                visual_tokens = self.visual_tokens(encoding, frame_counts, shown_frames, turns)
+            inputs_embeds = self.embed(input_ids, visual_tokens)
 
         # The language model.
         if use_cache and cache is None:
@@ -128,7 +134,7 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
     @torch.no_grad()
     def generate(self, input_ids: Tensor, **kwargs: Any) -> Any:
         """transformers' `generate` on the processor's inputs. The result is the prompt followed by the answer."""
-        frames = {name: kwargs.pop(name, None) for name in ("traces", "pixel_values", "polarity_frames")}
+        frames = {name: kwargs.pop(name, None) for name in FRAME_INPUTS}
         encoding, *layout = (kwargs.pop(name, None) for name in ("encoding", "frame_counts", "shown_frames", "turns"))
         for name in "mask_frames", "mask_labels", "labels", "expression_ids", "expression_mask":
             kwargs.pop(name, None)
@@ -141,17 +147,19 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         self,
         encoding: ClipEncoding,
         frame_counts: list[int],
-        shown_frames: list[list[int]],
-        turns: list[list[TurnInputs]],
+        shown_frames: list[list[int]] | None,
+        turns: list[list[TurnInputs]] | None,
     ) -> list[Tensor]:
         """Per item, what fills its slots: the shown frames, then each turn's summary and regions."""
+        if shown_frames is None or turns is None:
+            raise ValueError("with `frame_counts` the model needs `shown_frames` and `turns` too")
         if sum(frame_counts) != len(encoding.patches):
             raise ValueError(f"the items have {frame_counts} frames, but {len(encoding.patches)} were given")
         items = []
         clips = self.project(encoding.patches).split(frame_counts)  # each (T, P, D)
         for tokens, shown, its_turns in zip(clips, shown_frames, turns, strict=True):
-            summarised = self.aggregator is not None and any(turn.question_ids is not None for turn in its_turns)
-            spatial = self.aggregator.encode(tokens) if summarised else None
+            summarised = any(turn.question_ids is not None for turn in its_turns)
+            spatial = self.aggregator.encode(tokens) if summarised and self.aggregator is not None else None
             asked = [
                 self.turn_tokens(turn, tokens, spatial, tokens[turn.region_frames]).to(tokens) for turn in its_turns
             ]
@@ -181,11 +189,14 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
                 masks.append(prompts.new_zeros(*shape, *features[0].shape[-2:]))
                 heats.append(prompts.new_zeros(*shape, 0, 0))
                 continue
-            heat = None if queries is None else self.locate(heat_frames[frames], queries[objects])
+            heat = None
+            if queries is not None and heat_frames is not None:
+                heat = self.locate(heat_frames[frames], queries[objects])
             its_features = tuple(level[frames] for level in features)
             decoded = self.segmenter.decode(its_features, prompts[objects].expand(shape[1], -1, -1), **self.hints(heat))
             masks.append(decoded.logits.transpose(0, 1))
-            heats.append(None if heat is None else heat.transpose(0, 1))
+            if heat is not None:
+                heats.append(heat.transpose(0, 1))
         return masks, None if queries is None else heats
 
     def score_masks(

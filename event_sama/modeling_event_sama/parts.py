@@ -80,8 +80,8 @@ class EventSamaParts(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         """PyTorch's own defaults, as in the paper. The backbones initialise themselves."""
-        if hasattr(module, "reset_parameters"):
-            module.reset_parameters()
+        if reset := getattr(module, "reset_parameters", None):
+            reset()
 
     def get_input_embeddings(self) -> nn.Module:
         return self.language_model.get_input_embeddings()

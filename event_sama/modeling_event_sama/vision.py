@@ -4,6 +4,7 @@ A tower starts from the stem's output, so that what the ViT reads is decided in 
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -24,15 +25,29 @@ class VisionStates(NamedTuple):
     heat_patches: Tensor | None  # (T, layers, h * w, width): the states that the heat head reads
 
 
-class Tower(nn.Module):
-    """What the families share. Each brings `start`, `step`, `finish` and `make_projector`."""
+class Tower(ABC):
+    """What the families share, mixed into each one's own ViT. Each also brings a static `make_projector`."""
+
+    depth: int
+
+    @abstractmethod
+    def start(self, grid: Tensor) -> Tensor:
+        """The stem's output as the first layer's input."""
+
+    @abstractmethod
+    def step(self, index: int, states: Tensor) -> Tensor:
+        """One layer."""
+
+    @abstractmethod
+    def finish(self, states: Tensor) -> Tensor:
+        """The norm after the last layer."""
 
     def forward(self, grid: Tensor, heat_layers: Sequence[int] = (), to_the_end: bool = True) -> VisionStates:
         """Encode the stem's (T, width, h, w) output, keeping the states after `heat_layers` layers."""
         count = grid.shape[2] * grid.shape[3]  # a class token, if there is one, comes before the patches
         states = self.start(grid)
         kept = {0: states}
-        for index in range(self.config.num_hidden_layers if to_the_end else max(heat_layers)):
+        for index in range(self.depth if to_the_end else max(heat_layers)):
             states = self.step(index, states)
             if index + 1 in heat_layers:
                 kept[index + 1] = states
@@ -52,6 +67,7 @@ class InternTower(Tower, InternVLVisionModel):
         InternVLVisionModel.__init__(self, config)
         self.embeddings.patch_embeddings = _GridToSequence()
         self.image_size, self.patch_size = config.image_size[0], config.patch_size[0]
+        self.depth = config.num_hidden_layers
 
     def start(self, grid: Tensor) -> Tensor:
         return self.embeddings(grid)
@@ -72,7 +88,7 @@ class SmolTower(Tower, Idefics3VisionTransformer):
     def __init__(self, config: PreTrainedConfig) -> None:
         Idefics3VisionTransformer.__init__(self, config)
         self.embeddings.patch_embedding = _GridToSequence()
-        self.image_size = config.image_size
+        self.image_size, self.depth = config.image_size, config.num_hidden_layers
 
     def start(self, grid: Tensor) -> Tensor:
         patches = self.embeddings.patch_embedding(grid)

@@ -56,18 +56,19 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         self.remove_hot_pixels = remove_hot_pixels
         self.merge_polarities = merge_polarities
 
-    def survey(self, events: EventSource) -> "Survey":
-        """The hot pixels and the window for this recording. Settings that need neither read no event."""
+    def survey(self, events: EventSource, window_us: int | None = None) -> "Survey":
+        """The hot pixels and the window, unless one is given. Settings that need neither read no event."""
         from event_sama.processing.survey import Survey, survey
 
-        if self.window_us is not None and self.window_us < 1:
-            raise ValueError(f"window_us must be at least 1, not {self.window_us}")
+        window_us = self.window_us if window_us is None else window_us
+        if window_us is not None and window_us < 1:
+            raise ValueError(f"window_us must be at least 1, not {window_us}")
         none = np.zeros((events.height, events.width), bool)
-        if self.window_us is not None and not self.remove_hot_pixels:
-            return Survey(none, np.nan, np.nan, int(self.window_us))
+        if window_us is not None and not self.remove_hot_pixels:
+            return Survey(none, np.nan, np.nan, int(window_us))
         found = survey(events)
         hot_pixels = found.hot_pixels if self.remove_hot_pixels else none
-        return Survey(hot_pixels, found.rate, found.local_rate, int(self.window_us or found.window_us))
+        return Survey(hot_pixels, found.rate, found.local_rate, int(window_us or found.window_us))
 
     def __call__(self, events: EventSource, times_us: Sequence[int], survey: "Survey | None" = None) -> BatchFeature:
         """The features at all times at once. `chunks` gives the same in bounded memory."""
@@ -92,14 +93,12 @@ class EventFeatureExtractor(FeatureExtractionMixin):
     def _frames(
         self, events: EventSource, times_us: Sequence[int], survey: "Survey"
     ) -> Iterator[dict[str, torch.Tensor]]:
-        from event_sama.processing.frames import count_events, pseudo_rgb
+        from event_sama.processing.frames import count_around, pseudo_rgb
         from event_sama.processing.traces import iter_traces
 
         traces = iter_traces(events, times_us, survey.window_us, self.picture_size, survey.hot_pixels)
-        half = max(survey.window_us // 2, 1)
         for time_us in map(int, times_us):
-            counts = count_events(events, time_us - half, time_us + half).astype(np.float32)
-            counts *= ~survey.hot_pixels
+            counts = count_around(events, time_us, survey.window_us, survey.hot_pixels).astype(np.float32)
             if self.merge_polarities:
                 counts[:] = counts.mean(axis=0)
             frame = {"polarity_frames": _resize(torch.from_numpy(counts), self.polarity_size).asinh() / 4}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,9 @@ from event_sama.processing import schedule
 from event_sama.processing.feature_extraction import EventFeatureExtractor
 from event_sama.processing.prompts import Region
 from event_sama.processing.stream import EventSource
+
+if TYPE_CHECKING:
+    from event_sama.processing.survey import Survey
 
 
 @dataclass
@@ -36,11 +40,9 @@ class Footage:
 
     @classmethod
     def of_events(
-        cls, extractor: EventFeatureExtractor, events: EventSource, times_us: NDArray[np.int64], window_us: int | None
+        cls, extractor: EventFeatureExtractor, events: EventSource, times_us: NDArray[np.int64], survey: "Survey"
     ) -> "Footage":
-        if window_us is not None:
-            extractor = EventFeatureExtractor.from_dict(extractor.to_dict() | {"window_us": window_us})
-        survey, ascending = extractor.survey(events), np.unique(times_us)
+        ascending = np.unique(times_us)
 
         def read(frames: list[int], chunk_size: int) -> Iterator[BatchFeature]:
             return extractor.chunks(events, ascending[frames].tolist(), survey, chunk_size)

@@ -21,6 +21,14 @@ def count_events(events: EventSource, start_us: int | None = None, end_us: int |
     return counts
 
 
+def count_around(events: EventSource, time_us: int, window_us: int, ignored: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """The counts of the window centred on a time, without the (H, W) `ignored` pixels."""
+    half = max(window_us // 2, 1)
+    counts = count_events(events, time_us - half, time_us + half)
+    counts *= ~ignored
+    return counts
+
+
 def pseudo_rgb(counts: NDArray) -> NDArray[np.uint8]:
     """The paper's (H, W, 3) picture: red is OFF, green is both and blue is ON, each scaled by its own maximum."""
     on, off = counts.astype(np.float32)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from PIL import Image
 from pycocotools import mask as coco
 
 
@@ -18,6 +20,16 @@ def decode_mask(counts: str | None, height: int, width: int) -> NDArray[np.bool_
     if counts is None:
         return np.zeros((height, width), bool)
     return coco.decode({"size": [height, width], "counts": counts}).view(bool)
+
+
+def read_mask(path: Path) -> NDArray[np.bool_]:
+    """The object is what is painted on a transparent picture, and otherwise what is not black or index 0."""
+    with Image.open(path) as image:
+        if image.has_transparency_data and not (opacity := np.asarray(image.convert("RGBA"))[..., 3]).all():
+            return opacity != 0
+        if len(image.getbands()) == 1:
+            return np.asarray(image) != 0
+        return np.asarray(image.convert("RGB")).max(axis=2) != 0
 
 
 @dataclass
@@ -34,9 +46,6 @@ class MaskTrack:
     @classmethod
     def from_masks(cls, masks: Iterable[NDArray], height: int, width: int) -> "MaskTrack":
         return cls(height, width, [encode_mask(mask) for mask in masks])
-
-    def append(self, mask: NDArray) -> None:
-        self.counts.append(encode_mask(mask))
 
     @property
     def shape(self) -> tuple[int, int, int]:

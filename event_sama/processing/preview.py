@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .frames import count_events
-from .stream import EventSource
+from event_sama.processing.frames import count_events
+from event_sama.processing.stream import EventSource
 
 PLAYBACK_FPS = 24
 MIN_FRAMES = 48

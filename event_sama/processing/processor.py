@@ -112,7 +112,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         if settings.get("use_aggregator") and self.question_vocabulary is None:
             raise ValueError("this model has no aggregator")
         other = copy.copy(self)
-        vars(other).update({name: value for name, value in settings.items() if value is not None})
+        other.__dict__.update({name: value for name, value in settings.items() if value is not None})
         other.text_encoder = self.text_encoder
         if other.summarises:
             other.question_encoder = self.question_encoder
@@ -202,7 +202,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
     def collate(self, items: Sequence[Mapping[str, Any]]) -> BatchFeature:
         """Items of `prepare` as one batch, padded on the left."""
         column = {name: [item[name] for item in items] for name in items[0]}
-        batch = {name: torch.cat(column[name]) for name in FRAME_INPUTS if name in column}
+        batch: dict[str, Any] = {name: torch.cat(column[name]) for name in FRAME_INPUTS if name in column}
         batch["input_ids"], batch["attention_mask"] = self.pad(column["input_ids"])
         if any(label != IGNORED for labels in column["labels"] for label in labels):
             batch["labels"] = _pad(column["labels"], IGNORED, "left")

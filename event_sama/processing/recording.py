@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cleaning import Cleaner, Columns, check_size
-from .stream import EventStream
+from event_sama.processing.cleaning import Cleaner, Columns, check_size
+from event_sama.processing.stream import EventStream
 
 CACHED_EVENTS = 2_000_000
 MAX_ENTANGLED_EVENTS = 100_000_000

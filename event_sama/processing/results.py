@@ -1,18 +1,14 @@
 """Writing masks as they come: a PNG for each, `result.json` and an overlay video."""
 
-import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from event_sama.processing.atomic import atomic_path
+from event_sama.processing.outputs import new_folder, write_json
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,33 +22,6 @@ class MaskedFrame(NamedTuple):
     indices: list[int]  # the requested times that get these masks
     picture: "Tensor"  # (3, S, S) in 0..1: what the model saw
     masks: list[NDArray[np.bool_]]  # (H, W) for each object
-
-
-def check_unused(folder: str | os.PathLike[str]) -> None:
-    path = Path(folder)
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise FileExistsError(f"{folder} already exists and is not an empty folder: choose another, or remove it")
-
-
-def unused_name(stem: str) -> Path:
-    """The first of `stem`, `stem-2`, `stem-3` and so on that does not exist."""
-    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
-
-
-@contextmanager
-def new_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path at which to make a folder. If the block succeeds, `folder`, new or empty, gets what it holds."""
-    check_unused(folder)
-    if not Path(folder).exists():
-        with atomic_path(folder) as scratch:
-            yield scratch
-        return
-    # An empty folder may be a mount point or someone's working directory, so it is filled and not replaced.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
-        yield Path(staging, "new")
-        for entry in Path(staging, "new").iterdir():
-            entry.rename(Path(folder, entry.name))
 
 
 def write_results(
@@ -105,5 +74,5 @@ def write_results(
             "results": results,
             "times_us": footage.times_us.tolist(),
         }
-        (root / "result.json").write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+        write_json(root / "result.json", result)
     return results

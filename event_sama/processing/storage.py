@@ -16,10 +16,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from .atomic import atomic_path
-from .cleaning import Columns, check_size
-from .recording import Decoder
-from .stream import EventStream
+from event_sama.processing.atomic import atomic_path
+from event_sama.processing.cleaning import Columns, check_size
+from event_sama.processing.recording import Decoder
+from event_sama.processing.stream import EventStream
+from event_sama.processing.versions import check_version
 
 FORMAT = "event-sama"
 VERSION = 1
@@ -105,8 +106,7 @@ class StoredEvents(Decoder):
 
     def __init__(self, file: h5py.File) -> None:
         version = int(file.attrs["version"])
-        if version > VERSION:
-            raise ValueError(f"this event file has version {version}, and we read up to {VERSION}: upgrade event-sama")
+        check_version("this event file", version, VERSION)
         self.format = f"Event-SAMA HDF5, version {version}"
         self.size = int(file.attrs["width"]), int(file.attrs["height"])
         self.metadata = json.loads(file.attrs["metadata"])

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .cleaning import Cleaner, Columns, is_whole, to_microseconds
+from event_sama.processing.cleaning import Cleaner, Columns, is_whole, to_microseconds
 
 
 @runtime_checkable

@@ -55,7 +55,7 @@ def _accumulate(
 ) -> None:  # fmt: skip
     for i in range(len(t)):
         if not ignored[y[i], x[i]]:
-            step = min(max(np.int64((t[i] - start_us) * steps_per_us), 0), STEPS - 1)
+            step = min(max(int((t[i] - start_us) * steps_per_us), 0), STEPS - 1)
             _add_channels(sums, np.int64(rows[y[i]]) * sums.shape[1] + columns[x[i]], weights, 2 * step + p[i])
 
 
@@ -79,7 +79,7 @@ def iter_traces(
     rows, columns = (_bins(side, max_size) for side in (events.height, events.width))
     area = np.outer(np.bincount(rows), np.bincount(columns)).astype(np.float32)
     height, width = area.shape
-    per_pixel = np.repeat(1 / area, TRACE_CHANNELS, axis=1)
+    per_pixel: NDArray[np.float32] = np.repeat(np.divide(1, area, dtype=np.float32), TRACE_CHANNELS, axis=1)
     rates, block_us = 1 / TIME_CONSTANTS, BLOCK * unit_us
     on_weights = np.exp(np.outer((np.arange(STEPS) + 0.5) * BLOCK / STEPS, rates))
     weights = np.stack([on_weights * OFF_WEIGHTS, on_weights], axis=1).astype(np.float32)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .atomic import atomic_path
+from event_sama.processing.atomic import atomic_path
 
 SUFFIXES = (".mp4", ".mov", ".mkv")
 

@@ -16,8 +16,8 @@ from event_sama.dataset_scripts.builder import EventSamaBuilder
 from event_sama.dataset_scripts.conversion import convert
 from event_sama.dataset_scripts.corpus import list_splits, load_corpus, open_sample
 from event_sama.dataset_scripts.estimate import estimate
-from event_sama.dataset_scripts.footage import Pictures
 from event_sama.dataset_scripts.manifest import Manifest, write_manifest
+from event_sama.dataset_scripts.rgb import Pictures
 from event_sama.dataset_scripts.schema import Sample
 from event_sama.dataset_scripts.simulation import simulate
 from event_sama.dataset_scripts.workers import map_locally
@@ -262,6 +262,7 @@ def test_damaged_and_newer_files_are_refused(manifest, out):
     text = manifest.path.read_text()
     for changed, message in [
         (text.replace('"version": 1', '"version": 2'), "version 2"),
+        (text.replace('{"clip"', '{"sample"', 1), "before any clip"),
         (text[: len(text) // 2], "truncated"),
         (text.replace('"path": "JPEGImages/a"', '"path": "../a"'), "leads out"),
         (text.replace('"source": "mevis"', '"source": "../x"'), "only letters"),

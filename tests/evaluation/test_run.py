@@ -220,9 +220,10 @@ def test_the_window_reaches_the_model(finished, corpus, segment, tmp_path):
         lambda mask: Image.fromarray(mask.astype(np.uint16) * 256),
         lambda mask: Image.fromarray(mask.astype(np.uint8)).convert("P"),
         lambda mask: Image.fromarray(np.dstack([mask, 0 * mask, 0 * mask, mask | True]).astype(np.uint8)),
+        lambda mask: Image.fromarray(255 * np.dstack([*[mask | True] * 3, mask]).astype(np.uint8)),
         lambda mask: Image.fromarray(mask[::2, ::2]),
     ],
-    ids=["1-bit", "ones", "16-bit", "palette", "rgba", "half-size"],
+    ids=["1-bit", "ones", "16-bit", "palette", "rgba", "transparent", "half-size"],
 )
 def test_the_truth_scores_one_however_it_is_saved(save, corpus, tmp_path):
     write_truth(tmp_path / "theirs/Annotations", save)

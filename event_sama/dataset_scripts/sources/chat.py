@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from event_sama.dataset_scripts.schema import REGION, Media, Turn, dialogue_turn
+from event_sama.dataset_scripts.schema import Media, Turn, dialogue_turn
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks
+from event_sama.processing.prompts import REGION
 
 LLAVA_FILE = "llava_v1_5_mix665k.json"
 LLAVA_ORIGINS = {"coco": "coco", "gqa": "llava", "ocr_vqa": "llava"}

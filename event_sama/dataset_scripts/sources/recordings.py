@@ -12,13 +12,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
 from event_sama.dataset_scripts.schema import Media, Size, expression_turn
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks, coded
+from event_sama.processing.masks import read_mask
 from event_sama.processing.readers import open_recording
 from event_sama.processing.recording import ReaderOptions
 
@@ -76,7 +73,7 @@ def _recording(scan: Scan, split: str, labels: Path, files: list[Path]) -> Item:
     for folder, masks in objects.items():
         if missing := sorted(set(times_us) - set(masks)):
             raise ValueError(f"{folder.name}/{missing[0]}.png is missing; save an empty mask where an object is absent")
-        codes = [coded(_read_mask(masks[time])) for time in times_us]
+        codes = [coded(read_mask(masks[time])) for time in times_us]
         size = tracks.size or codes[0]["size"]
         if odd := [masks[time] for time, code in zip(times_us, codes, strict=True) if code["size"] != size]:
             raise ValueError(f"{odd[0]} is not {size[1]}x{size[0]} like the masks before it")
@@ -98,14 +95,6 @@ def _masks_by_time(folder: Path) -> dict[int, Path]:
             if masks.setdefault(int(path.stem), path) != path:
                 raise ValueError(f"{path} is a second mask for {int(path.stem)} µs")
     return masks
-
-
-def _read_mask(path: Path) -> NDArray:
-    """The object is what is painted on a transparent picture, and otherwise what is not black or index 0."""
-    with Image.open(path) as image:
-        if image.has_transparency_data and not (opaque := np.asarray(image.convert("RGBA"))[..., 3]).all():
-            return opaque
-        return np.asarray(image) if len(image.getbands()) == 1 else np.asarray(image.convert("RGB")).any(axis=2)
 
 
 def _read_sentences(folder: Path) -> list[str]:

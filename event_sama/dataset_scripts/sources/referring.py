@@ -65,9 +65,10 @@ def _by_palette_index(folder: Path, frames: Sequence[str]) -> Masks:
     def objects() -> dict[int, list[Any]]:
         tracks: dict[int, list[Any]] = defaultdict(lambda: [None] * len(frames))
         for position, frame in enumerate(frames):
-            with Image.open(folder / inside(f"{frame}.png")) as image:
+            path = folder / inside(f"{frame}.png")
+            with Image.open(path) as image:
                 if image.mode not in ("P", "L"):
-                    raise ValueError(f"{image.filename} is {image.mode}, not indexed: its object ids are lost")
+                    raise ValueError(f"{path} is {image.mode}, not indexed: its object ids are lost")
                 indices = np.asfortranarray(image)
                 for index in np.flatnonzero(image.histogram()[1:]) + 1:
                     tracks[int(index)][position] = coded(indices == index)

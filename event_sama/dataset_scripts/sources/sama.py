@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from event_sama.dataset_scripts.schema import REGION, SEG, Media, Turn, dialogue_turn
+from event_sama.dataset_scripts.schema import Media, Turn, dialogue_turn
 from event_sama.dataset_scripts.sources.chat import without_media_markers
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.dataset_scripts.sources.origins import SAV_STEP
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks
+from event_sama.processing.prompts import REGION, SEG
 
 # By the first of these words that a record's `video` contains: its origin, and its mask dict in each split.
 PARTS = {
@@ -58,7 +59,8 @@ class _Video:
 
     def cut(self, id: str, split: str, rounds: Sequence[int] = (), objects: Sequence[str] = ()) -> Iterator[Item]:
         """The sample of some rounds and descriptions, with only the tracks that they use, unless none is usable."""
-        tracks, turns = Tracks(len(self.media.frames)), []
+        tracks = Tracks(len(self.media.frames))
+        turns: list[Turn] = []
         for number in rounds:
             with self.scan.item(f"{self.media.path}, round {number}"):
                 turns += self._round(number, tracks)

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from ..recording import ReaderOptions, Recording, errors_named
-from ..stream import EventSource, EventStream
+from event_sama.processing.recording import ReaderOptions, Recording, errors_named
+from event_sama.processing.stream import EventSource, EventStream
 
 
 def open_events(source: Any, **options: Any) -> EventSource:
@@ -35,7 +35,7 @@ def read_events(source: Any, start_us: int | None = None, end_us: int | None = N
 
 
 def open_recording(source: Any, options: ReaderOptions, keep_all: bool = False) -> Recording:
-    from .detection import decoder_for  # brings in HDF5, which most importers never need
+    from event_sama.processing.readers.detection import decoder_for  # brings in HDF5, which most importers never need
 
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "events in memory"
     with errors_named(name):

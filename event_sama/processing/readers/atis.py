@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from . import kernels
-from .binary import BinaryDecoder
+from event_sama.processing.readers import kernels
+from event_sama.processing.readers.binary import BinaryDecoder
 
 N_MNIST_SIDE = 34
 _EVENT_STREAM_HEADER = struct.Struct("<12xB2xBHH")  # major version, kind of events, width, height

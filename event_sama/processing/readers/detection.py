@@ -9,11 +9,11 @@ from typing import IO, Any, cast
 
 import h5py
 
-from ..recording import Decoder, ReaderOptions
-from .arrays import PICKLED, open_memory, open_npy, open_npz
-from .guessing import choose_stream
-from .hdf5 import open_hdf5
-from .text import open_text
+from event_sama.processing.readers.arrays import PICKLED, open_memory, open_npy, open_npz
+from event_sama.processing.readers.guessing import choose_stream
+from event_sama.processing.readers.hdf5 import open_hdf5
+from event_sama.processing.readers.text import open_text
+from event_sama.processing.recording import Decoder, ReaderOptions
 
 HEAD_BYTES = 1 << 17
 
@@ -52,7 +52,7 @@ def decoder_for(source: Any, options: ReaderOptions) -> Decoder:
 def _open_camera_file(path: Path, head: bytes, options: ReaderOptions) -> Decoder | None:
     if b"\0" not in head and not head.startswith((b"%", b"#!AER-DAT", b"Event Stream")):
         return None
-    from . import atis, inivation, prophesee  # these bring in Numba
+    from event_sama.processing.readers import atis, inivation, prophesee  # these bring in Numba
 
     if head.startswith(b"#!AER-DAT"):
         return inivation.open_aedat(path, head[9:12], options.stream)

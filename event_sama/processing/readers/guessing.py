@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cleaning import MAX_SHARE_OUTSIDE, MAX_SIDE, MICROSECONDS_PER, is_polarity, is_whole, to_microseconds, warn
+from event_sama.processing.cleaning import (
+    MAX_SHARE_OUTSIDE,
+    MAX_SIDE,
+    MICROSECONDS_PER,
+    is_polarity,
+    is_whole,
+    to_microseconds,
+    warn,
+)
 
 _FIELD_NAMES = {
     "t": "t|ts|times?|timestamps?",
@@ -74,7 +82,7 @@ def order_from_values(sample: NDArray) -> Order:
     values = sample.astype(np.float64).T
     pixel = [np.mean((column > -1) & (column < MAX_SIDE)) >= 1 - MAX_SHARE_OUTSIDE for column in values]
     polarity = [is_polarity(column) for column in values]
-    steps_back = [np.count_nonzero(column[1:] < column[:-1]) for column in values]
+    steps_back = [int(np.count_nonzero(column[1:] < column[:-1])) for column in values]
     orders = [o for o in _ORDERS if polarity[o.index("p")] and pixel[o.index("x")] and pixel[o.index("y")]]
     if len(orders) > 1:
         fewest = min(len(sample) // 10, *(steps_back[order.index("t")] for order in orders))

@@ -7,9 +7,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..recording import Decoder, ReaderOptions
-from ..storage import FORMAT, StoredEvents
-from .tables import Table, TableDecoder, find_table, leads_to, small_arrays
+from event_sama.processing.readers.tables import Table, TableDecoder, find_table, leads_to, small_arrays
+from event_sama.processing.recording import Decoder, ReaderOptions
+from event_sama.processing.storage import FORMAT, StoredEvents
 
 ECF_FILTER = 36559
 MVSEC_SIZE = (346, 260)

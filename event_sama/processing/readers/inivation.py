@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cleaning import warn
-from ..recording import Decoder
-from . import kernels
-from .aedat4 import open_aedat4
-from .binary import TEXT, BinaryDecoder, read_header, size_of_model
-from .guessing import choose_stream
+from event_sama.processing.cleaning import warn
+from event_sama.processing.readers import kernels
+from event_sama.processing.readers.aedat4 import open_aedat4
+from event_sama.processing.readers.binary import TEXT, BinaryDecoder, read_header, size_of_model
+from event_sama.processing.readers.guessing import choose_stream
+from event_sama.processing.recording import Decoder
 
 SENSORS = {
     "dvs128": (128, 128),

@@ -78,7 +78,7 @@ def evt21(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p:
             time, column, row, on = _evt2_event(word, state[0])
             while mask:
                 t[count], x[count], y[count], p[count] = time, column, row, on
-                count += mask & 1
+                count += int(mask & 1)
                 mask >>= 1
                 column += 1
     return len(words), count
@@ -120,7 +120,7 @@ def evt3(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p: 
             low = low if high == before else 0
             time = high << 12 | low
     state[0], state[1], state[2], state[3], state[4] = high, low, row, base, polarity
-    return used, np.int64(count)
+    return used, int(count)
 
 
 _LOWEST_BIT = np.array([max((mask & -mask).bit_length() - 1, 0) for mask in range(1 << 12)], np.uint8)
@@ -170,7 +170,7 @@ def aedat2(words: NDArray, state: NDArray, t: NDArray, x: NDArray, y: NDArray, p
 def _little_endian(data: NDArray, start: int, size: int) -> int:
     value = 0
     for byte in range(size):
-        value |= np.int64(data[start + byte]) << 8 * byte
+        value |= int(np.int64(data[start + byte]) << 8 * byte)
     return value
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from . import kernels
-from .binary import TEXT, BinaryDecoder, read_header, size_of_model
+from event_sama.processing.readers import kernels
+from event_sama.processing.readers.binary import TEXT, BinaryDecoder, read_header, size_of_model
 
 SENSORS = {
     "genx320": (320, 320),

@@ -9,9 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cleaning import Columns, to_microseconds
-from ..recording import Decoder, ReaderOptions
-from .guessing import (
+from event_sama.processing.cleaning import Columns, to_microseconds
+from event_sama.processing.readers.guessing import (
     Clock,
     Order,
     choose_stream,
@@ -21,6 +20,7 @@ from .guessing import (
     unit_named,
     unix_unit,
 )
+from event_sama.processing.recording import Decoder, ReaderOptions
 
 BLOCK_ROWS = 1 << 17
 MAX_BLOCK_ROWS = 1 << 23

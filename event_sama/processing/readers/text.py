@@ -10,10 +10,10 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cleaning import Columns, warn
-from ..recording import Decoder, ReaderOptions
-from .guessing import Clock, Order, order_from_names, order_from_option, order_from_values
-from .spool import Spool
+from event_sama.processing.cleaning import Columns, warn
+from event_sama.processing.readers.guessing import Clock, Order, order_from_names, order_from_option, order_from_values
+from event_sama.processing.readers.spool import Spool
+from event_sama.processing.recording import Decoder, ReaderOptions
 
 BLOCK_CHARACTERS = 1 << 21
 MAX_LINE_CHARACTERS = 1 << 16
@@ -159,8 +159,8 @@ class _Parser:
         if good == len(batch.lines) - 1 and good and not batch.ended and re.match(r"\W*\d", batch.lines[good]):
             warn(f"the file is cut short in line {batch.first_line + good:,}; it was read up to there")
             return self._load(batch.lines[:good])
-        line = batch.lines[good][:80]
-        raise ValueError(f"line {batch.first_line + good:,} is not an event with {len(self._row)} columns: {line!r}")
+        line, count = batch.lines[good][:80], len(self._row.names or ())
+        raise ValueError(f"line {batch.first_line + good:,} is not an event with {count} columns: {line!r}")
 
     def _load(self, lines: list[str]) -> NDArray:
         text = "\n".join(filter(_has_content, lines))

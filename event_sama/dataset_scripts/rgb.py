@@ -22,7 +22,7 @@ ASSUMED_FPS = 24
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm")
 
 
-class Footage(ABC):
+class RgbFootage(ABC):
     """Frames of one size at rising `times_us` from 0; a still image has one. Larger frames shrink to `max_side`."""
 
     max_skip = 0  # up to this many frames, reading on is cheaper than starting anew
@@ -69,7 +69,7 @@ class Footage(ABC):
                 yield t_us, image
 
 
-class Pictures(Footage):
+class Pictures(RgbFootage):
     """Image files. Their EXIF rotation counts only if `upright`: data sets draw their masks on the stored pixels."""
 
     def __init__(
@@ -91,7 +91,7 @@ class Pictures(Footage):
             yield path, np.asarray(image)
 
 
-class Video(Footage):
+class Video(RgbFootage):
     """A video file, upright, at its own frame times unless `fps` replaces them."""
 
     max_skip = 32
@@ -179,7 +179,7 @@ def even_times_us(count: int, fps: float) -> list[float]:
     return [number * (1e6 / fps) for number in range(count)]
 
 
-def open_footage(media: str | os.PathLike[str], fps: float | None = None, max_side: int | None = None) -> Footage:
+def open_footage(media: str | os.PathLike[str], fps: float | None = None, max_side: int | None = None) -> RgbFootage:
     """A user's file or folder, told apart by content. A folder's frames go by the numbers in their names."""
     path = Path(media)
     if path.is_dir():
