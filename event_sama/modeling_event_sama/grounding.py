@@ -25,7 +25,9 @@ class HeatHead(nn.Module):
         self, vision_width: int, text_width: int, num_vision_layers: int, num_text_layers: int, width: int = 128
     ) -> None:
         super().__init__()
-        self.patches = nn.Sequential(FeatureDropout(0.25), nn.Linear(num_vision_layers * vision_width, 2 * width), nn.GELU())
+        self.patches = nn.Sequential(
+            FeatureDropout(0.25), nn.Linear(num_vision_layers * vision_width, 2 * width), nn.GELU()
+        )
         self.frames = nn.Conv2d(2 * width, width, 1)
         self.words = nn.Sequential(nn.Dropout(0.1), nn.Linear(num_text_layers * text_width, 2 * width), nn.GELU())
         self.word_weight = nn.Linear(2 * width, 1)
@@ -43,7 +45,7 @@ class HeatHead(nn.Module):
         return self.frames(features.unflatten(1, (side, side)).permute(0, 3, 1, 2))
 
     def encode_text(self, states: Tensor, attention_mask: Tensor) -> Tensor:
-        """(N, layers, L, D) states to (N, Q): a weighted mean of the words, so that the subject can outweigh the rest."""
+        """(N, layers, L, D) states to (N, Q): a weighted mean of the words, in which the subject can stand out."""
         words = self.words(_join_layers(states))
         weights = self.word_weight(words).masked_fill(attention_mask[..., None] == 0, torch.finfo(words.dtype).min)
         return self.query((weights.softmax(dim=1) * words).sum(dim=1))

@@ -24,7 +24,7 @@ class ResidualBlock(nn.Module):
 class Renderer(nn.Module):
     """(T, 8, S, S) traces to (T, 1, S, S) grey in 0..1. Each of `widths` is a level at half the previous size."""
 
-    def __init__(self, widths: Sequence[int] = (24, 40, 64, 96, 128)) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.entry = nn.Conv2d(TRACE_CHANNELS, widths[0], 4, stride=2, padding=1)
         self.down = nn.ModuleList(

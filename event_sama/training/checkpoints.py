@@ -14,6 +14,7 @@ from torch.distributed.checkpoint.state_dict import (
 )
 
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.versions import check_version
 
 FORMAT_VERSION = 1
 WHOLE = StateDictOptions(full_state_dict=True, cpu_offload=True, ignore_frozen_params=True, strict=False)
@@ -36,8 +37,7 @@ def save_checkpoint(
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    if checkpoint["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"{path} was written by a newer release of Event-SAMA; upgrade to read it")
+    check_version(path, checkpoint["format_version"], FORMAT_VERSION)
     return checkpoint
 
 

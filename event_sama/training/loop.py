@@ -90,7 +90,9 @@ def run_stage(
     def micro_batches() -> Iterator[list[int]]:
         size = stage.micro_batch_size
         starts = range(first * stage.batch_size, steps * stage.batch_size, size)
-        return ([*range(start, start + size)] for start in starts[accelerator.process_index :: accelerator.num_processes])
+        return (
+            [*range(start, start + size)] for start in starts[accelerator.process_index :: accelerator.num_processes]
+        )
 
     batches = iter(DataLoader(mix, batch_sampler=micro_batches(), collate_fn=list, num_workers=stage.workers))
     figures: dict[str, list[float]] = defaultdict(list)

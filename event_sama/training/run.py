@@ -18,6 +18,7 @@ from event_sama.evaluation.run import validate
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.starter import assemble_starter, cached_starter
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.outputs import write_json
 from event_sama.processing.processor import EventProcessor
 from event_sama.training.checkpoints import read_checkpoint
 from event_sama.training.examples import select_samples
@@ -151,7 +152,7 @@ def _export(recipe: Recipe, model: EventSamaModel, processor: EventProcessor, ch
     with atomic_path(folder) as path:
         model.save_pretrained(path)
         processor.save_pretrained(path)
-        (path / "recipe.json").write_text(json.dumps(_described(recipe), indent=2))
+        write_json(path / "recipe.json", _described(recipe))
         if (folder / "recipe.json").exists():  # an earlier export of this run
             shutil.rmtree(folder)
     if recipe.push_to_hub:

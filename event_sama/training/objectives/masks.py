@@ -20,6 +20,7 @@ class MasksObjective(HeatObjective):
         return encode(self, example)
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
+        self.part("heat_head").train()  # its dropout makes it about as unsure as it is of objects new to it
         with torch.no_grad():
             frames, heat, truth = self.draw(examples, rng)
         features = tuple(

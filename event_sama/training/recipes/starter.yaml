@@ -29,7 +29,8 @@ stages:
       - {<<: *stills, count: 850}
       - {<<: *clips, repeats: 3}
     turns: 4
-    steps: 2500
+    steps: 2000
+    weight_decay: 0.05
     batch_size: 8
     micro_batch_size: 8
     learning_rate: 1.5e-3
