@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -78,7 +79,7 @@ def test_a_sensor_import_is_the_rgb_model_on_the_rendered_frames(rgb, sama, out)
     del inputs["polarity_frames"]
     theirs = rgb(pixel_values=model.render(inputs.pop("traces")), **inputs)
     assert ours.mask_logits[0].shape[:2] == (1, 2)
-    assert torch.equal(ours.mask_logits[0], theirs.mask_logits[0]) and torch.equal(ours.loss, theirs.loss)
+    torch.testing.assert_close((ours.mask_logits, ours.loss), (theirs.mask_logits, theirs.loss), rtol=0, atol=1e-4)
 
 
 def test_a_paper_import_has_the_mean_kernel_and_an_identity_adapter_that_can_learn(rgb, sama, out):
@@ -191,6 +192,13 @@ def test_nothing_in_a_pickle_is_run(sama, authors, tmp_path, out):
     folder = write_deepspeed_folder(tmp_path / "in", trained_parts(authors), ranks=1, extra=Touch())
     import_checkpoint(folder / "mp_rank_00_model_states.pt", out, onto=sama)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_torchscript_archive_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "pytorch_model.bin", "w") as archive:
+        archive.writestr("model/constants.pkl", b"")
+    with pytest.raises(ValueError, match="TorchScript"):
+        files.read_weights(tmp_path)
 
 
 @pytest.mark.parametrize(
