@@ -197,13 +197,18 @@ class _Objects:
         words = processor.encode_expressions(phrases)
         self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
         self.step = model.segmenter.decode if processor.prompt_every == 1 else Tracker(model.segmenter).step
+        self.heat: Tensor | None = None  # of the last prompted frame
 
     def decode(self, frame: _Frame, prompted: bool, size: tuple[int, int]) -> NDArray[np.bool_]:
         """(N, H, W) masks."""
         features = _computed(frame.features)
         if prompted:
-            hints = self.model.hints(self.model.locate(frame.heat, self.queries))
-            decoded = self.step(features, self.prompts, **hints)
+            self.heat = self.model.locate(frame.heat, self.queries)
+            decoded = self.step(features, self.prompts, **self.model.hints(self.heat))
         else:
             decoded = self.step(features)
-        return EventProcessor.post_process_masks(decoded.logits, *size)[0].cpu().numpy()
+        return (
+            EventProcessor.post_process_masks(self.model.blank_absent(decoded.logits, self.heat), *size)[0]
+            .cpu()
+            .numpy()
+        )

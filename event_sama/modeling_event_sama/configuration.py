@@ -39,6 +39,7 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
         heat_vision_layers, heat_text_layers: The heat head reads the states after this many layers of the ViT and of
             the language model. With none there is no heat head, and SAM2 is prompted by the [SEG] vector alone.
         heat_width: The width of the heat head.
+        heat_floor: Where a heat map's logits all lie below this, the object counts as absent and its mask is empty.
         bce_weight, dice_weight, heat_weight: The weights of these losses beside the text's cross-entropy.
         num_loss_points: At how many points of a mask BCE and Dice are taken.
         format_version: The version of the checkpoint's layout.
@@ -70,6 +71,7 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
     heat_vision_layers: list[int] | tuple[int, ...] = ()
     heat_text_layers: list[int] | tuple[int, ...] = ()
     heat_width: int = 128
+    heat_floor: float | int | None = None
     bce_weight: float | int = 2.0
     dice_weight: float | int = 0.5
     heat_weight: float | int = 1.0

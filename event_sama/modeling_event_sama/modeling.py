@@ -123,6 +123,8 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
                 mask_logits, heat_logits = self.decode_items(encoding, prompts, queries, *counts)
         if mask_labels is not None:
             losses |= self.score_masks(mask_logits, heat_logits, mask_labels)
+        if mask_logits is not None and heat_logits is not None:
+            mask_logits = list(map(self.blank_absent, mask_logits, heat_logits))
 
         config = self.config
         weights = {"text": 1, "bce": config.bce_weight, "dice": config.dice_weight, "heat": config.heat_weight}

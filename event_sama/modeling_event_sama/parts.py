@@ -26,6 +26,7 @@ from event_sama.modeling_event_sama.vision import (
 from event_sama.processing.prompts import TurnInputs, tokens_under
 
 CHUNK_FRAMES = 8  # frames that an encoder reads at a time
+ABSENT_LOGIT = -32
 
 
 @dataclass
@@ -254,3 +255,10 @@ class EventSamaParts(PreTrainedModel):
             return {}
         boxes = heat_to_boxes(heat.detach().flatten(0, 1)[:, None].float())
         return {"boxes": boxes.unflatten(0, heat.shape[:2]), "mask_prompts": heat.detach()}
+
+    def blank_absent(self, mask_logits: Tensor, heat: Tensor | None) -> Tensor:
+        """(..., h, w) mask logits, emptied where the heat stays under the floor. SAM2 would draw something anyway."""
+        if heat is None or self.config.heat_floor is None:
+            return mask_logits
+        absent = (heat < self.config.heat_floor).all(dim=(-2, -1), keepdim=True)
+        return mask_logits.masked_fill(absent.to(mask_logits.device), ABSENT_LOGIT)

@@ -68,6 +68,7 @@ def assemble_starter(weights: str | Path | None = WEIGHTS) -> tuple[EventSamaMod
         separate_seg_token=True,
         heat_vision_layers=[7, 11],
         heat_text_layers=[0, 16],
+        heat_floor=-4,
     )
     state = _smolvlm_weights(vlm, VISION_SIZE // vision.patch_size) | sam2.state_dict(prefix="segmenter.")
     with torch.random.fork_rng(devices=[]):

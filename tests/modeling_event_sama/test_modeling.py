@@ -8,6 +8,7 @@ from transformers import AutoModel
 
 from event_sama.modeling_event_sama.losses import mask_losses
 from event_sama.modeling_event_sama.vision import group_patches
+from event_sama.pipeline import EventSegmentationPipeline
 from event_sama.processing.prompts import Region, Turn
 
 TRAINED = {
@@ -163,3 +164,18 @@ def test_mask_losses_on_known_masks():
 def test_bad_configs_are_refused(values, message):
     with pytest.raises(ValueError, match=message):
         tiny_config(**values)
+
+
+def test_a_mask_is_empty_where_the_heat_stays_under_the_floor():
+    model, processor = tiny()
+    events, times = tiny_events(), [50_000, 150_000, 250_000, 350_000]
+    inputs = processor(events, ["the car"], times, answer="[SEG].")
+    unblanked = model(**inputs)
+    peaks = unblanked.heat_logits[0][0].amax(dim=(1, 2))
+    model.config.heat_floor = peaks.sort().values[1:3].mean().item()
+    expected = processor.post_process_masks(unblanked.mask_logits[0], events.height, events.width)[0]
+    assert expected.flatten(1).any(dim=1).all()
+    expected[peaks < model.config.heat_floor] = False
+    assert torch.equal(processor.post_process_masks(model(**inputs).mask_logits[0], *expected.shape[1:])[0], expected)
+    streamed = EventSegmentationPipeline(model=model, processor=processor)(events, "the car", times_us=times)
+    assert torch.equal(torch.from_numpy(streamed["masks"][:]), expected)
