@@ -207,8 +207,5 @@ class _Objects:
             decoded = self.step(features, self.prompts, **self.model.hints(self.heat))
         else:
             decoded = self.step(features)
-        return (
-            EventProcessor.post_process_masks(self.model.blank_absent(decoded.logits, self.heat), *size)[0]
-            .cpu()
-            .numpy()
-        )
+        logits = self.model.blank_absent(decoded.logits, self.heat)
+        return EventProcessor.post_process_masks(logits, *size)[0].cpu().numpy()
