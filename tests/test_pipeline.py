@@ -164,3 +164,16 @@ def test_the_window_is_overridden_for_one_call():
 def test_bad_requests_are_named(text, options, message):
     with pytest.raises(ValueError, match=message):
         make()(EVENTS, text, **options)
+
+
+def test_a_fixed_answer_gives_the_masks_of_a_generated_one():
+    events, texts = tiny_events(), ["the car", "a person far away"]
+    model, processor = tiny()
+    generated = EventSegmentationPipeline(model=model, processor=processor)(events, texts)
+    model, processor = tiny(answer="No.")
+    processor.segment_answer = "[SEG]."
+    segment = EventSegmentationPipeline(model=model, processor=processor)
+    *mixed, free = segment(events, [*texts, Question("Is it red?")])
+    assert free["answer"] == "No."
+    for results in segment(events, texts), mixed:
+        assert [result["masks"] for result in results] == [result["masks"] for result in generated]

@@ -1,7 +1,9 @@
 """What happens between two frames, or to a still image. The paper's own versions are in `paper`."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -35,8 +37,13 @@ def dis_flow(first: Image, second: Image) -> NDArray[np.float32]:
     if min(height, width) < MIN_FLOW_SIDE:
         margins = (0, max(MIN_FLOW_SIDE - height, 0)), (0, max(MIN_FLOW_SIDE - width, 0))
         return dis_flow(np.pad(first, margins, "edge"), np.pad(second, margins, "edge"))[:height, :width].copy()
-    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)  # anew: it adapts its settings to small images
-    return dis.calc(first, second, None)
+    return _dis(first.shape, threading.get_ident()).calc(first, second, None)
+
+
+@lru_cache(4)
+def _dis(shape: tuple[int, ...], thread: int) -> cv2.DISOpticalFlow:
+    """Reusing its buffers saves a sixth of the time. It adapts its settings to the size, and is not thread-safe."""
+    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
 
 
 def warp(image: NDArray, flow: NDArray[np.float32], scale: float) -> NDArray:

@@ -116,7 +116,7 @@ class Clip:
                 yield MaskedFrame(next(served), frame.picture[0], masks)
 
     def _asked(self, text: str | Question) -> Asked:
-        footage, turn = self.footage, Turn.segment(str(text))
+        footage, turn = self.footage, Turn.segment(str(text), self.processor.segment_answer)
         if isinstance(text, Question):
             turn = Turn(text.text, regions=[footage.region(time_us, shape) for time_us, shape in text.regions])
         ids, inputs = self.processor.encode_question(turn, len(self.keyframes), first=not self.dialogue.turns)

@@ -48,7 +48,7 @@ class Dialogue:
         model.read(model.embed(opening, [shown.flatten(0, 1)]), cache=self.cache)
 
     def answer(self, questions: Sequence[Asked], remember: bool = False) -> list[Answer]:
-        """Answer each question as the next turn. With `remember`, the one question given becomes that turn."""
+        """Answer each question as the next turn, unless it brings its answer. With `remember`, it becomes that turn."""
         model, processor, past = self.model, self.processor, self.cache.get_seq_length()
         if remember and len(questions) != 1:
             raise ValueError(f"a conversation goes on with one question at a time, not {len(questions)}")
@@ -58,23 +58,28 @@ class Dialogue:
         if length >= limit:
             raise ValueError(f"the conversation has {length} tokens, and the language model reads {limit} at most")
 
-        # `generate` wants inputs as long as the whole conversation, but of the cached part it reads only the mask.
         cache = DynamicCache(
             [[states.expand(len(rows), -1, -1, -1) for states in layer[:2]] for layer in self.cache], model.config
         )
-        mask = pad(mask, (past, 0), value=1)
-        generated = model.generate(
-            pad(ids, (past, 0), value=processor.tokenizer.pad_token_id),
-            inputs_embeds=pad(model.embed(ids, list(visual_tokens)), (0, 0, past, 0)),
-            attention_mask=mask,
-            cache=cache,
-            use_cache=True,
-            stopping_criteria=[_EndMarker(processor.tokenizer, processor.format.end, length)],
-        )
-        answers = [self._closed(row) for row in generated[:, length:].tolist()]
+        mask, embeddings = pad(mask, (past, 0), value=1), model.embed(ids, list(visual_tokens))
+        answers = [processor.encode_answer(turn.answer) if turn.answer else [] for turn in turns]
+        if all(answers):
+            model.read(embeddings, mask, cache=cache)
+        else:  # `generate` wants inputs as long as the whole conversation, but of the cached part reads only the mask
+            generated = model.generate(
+                pad(ids, (past, 0), value=processor.tokenizer.pad_token_id),
+                inputs_embeds=pad(embeddings, (0, 0, past, 0)),
+                attention_mask=mask,
+                cache=cache,
+                use_cache=True,
+                stopping_criteria=[_EndMarker(processor.tokenizer, processor.format.end, length)],
+            )
+            answers = [
+                given or self._closed(row[length:]) for given, row in zip(answers, generated.tolist(), strict=True)
+            ]
+            cache.crop(length - cache.get_seq_length())
 
         # A [SEG]'s state is the one where it is the input, so the finished answers are read once more, together.
-        cache.crop(length - cache.get_seq_length())
         ids, answer_mask = (tensor.to(model.device) for tensor in processor.pad(answers, "right"))
         states = model.read(model.embed(ids), torch.cat([mask, answer_mask], dim=1), cache=cache)
         is_seg = (ids == model.config.seg_token_id).to(states.device)

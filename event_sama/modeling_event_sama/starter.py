@@ -42,7 +42,9 @@ def starter_processor() -> EventProcessor:
     tokenizer = AutoTokenizer.from_pretrained(SMOLVLM, revision=SMOLVLM_REVISION)
     tokenizer.add_tokens([SEG], special_tokens=True)
     extractor = EventFeatureExtractor(picture_size=PICTURE_SIZE, polarity_size=VISION_SIZE)
-    return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), tokens_per_frame=36, num_shown=4)
+    # Left to itself, so small a language model answers some odd sentences in words. The heat head says what is absent.
+    settings: dict[str, Any] = {"tokens_per_frame": 36, "num_shown": 4, "segment_answer": f"{SEG}."}
+    return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), **settings)
 
 
 def assemble_starter(weights: str | Path | None = WEIGHTS) -> tuple[EventSamaModel, EventProcessor]:

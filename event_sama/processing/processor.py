@@ -53,6 +53,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         prompt_every: 1 prompts SAM2 on every frame. With more, the frames between are tracked with its memory. With
             0 it is never prompted again, as in SAMA, and so misses objects that appear late.
         prompt_first: How many frames are prompted before tracking starts.
+        segment_answer: The answer to every request to segment, such as "[SEG].", or None to generate it.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         masks_at: str = "times",
         prompt_every: int = 1,
         prompt_first: int = 1,
+        segment_answer: str | None = None,
     ) -> None:
         super().__init__(feature_extractor, tokenizer)
         self.prompt_format = prompt_format or asdict(PROMPT_FORMATS["phi3_chat"])
@@ -81,6 +83,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         self.masks_at = masks_at
         self.prompt_every = prompt_every
         self.prompt_first = prompt_first
+        self.segment_answer = segment_answer
         self.auto_map = auto_map(AutoProcessor="EventProcessor")
         if missing := {SEG, self.format.slot} - tokenizer.get_added_vocab().keys():
             raise ValueError(f"the tokenizer lacks {' and '.join(sorted(missing))}")
