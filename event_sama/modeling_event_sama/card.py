@@ -29,7 +29,8 @@ result["times_us"], result["masks"]  # (T,) and (T, H, W)
 {rows}
 
 Objects that do not move relative to the camera make no events, and may be missed. The licences of the backbones
-and of the training data apply to these weights.
+and of the training data apply to these weights. The starter's trained parts, and the renderer of a `sensor` import,
+learnt from DAVIS (CC BY-NC 4.0) and COCO: they, and what is trained from them, are for non-commercial use only.
 """
 
 
