@@ -1,0 +1,57 @@
+"""The shipped weights on their real backbones, which are downloaded on first use."""
+
+import json
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+from PIL import Image
+from transformers import AutoModel, AutoProcessor, pipeline
+
+import event_sama
+from event_sama.cli import main
+from event_sama.cli.demo import SAMPLE
+from event_sama.modeling_event_sama import starter
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    try:
+        hf_hub_download(starter.SMOLVLM, "model.safetensors", revision=starter.SMOLVLM_REVISION)
+    except OSError as error:
+        pytest.skip(f"needs the backbones from the Hugging Face Hub: {error}")
+    folder = tmp_path_factory.mktemp("starter") / "event-sama"
+    assert main(["init", str(folder)]) == 0
+    return folder
+
+
+def halves(mask):
+    """The share of the left and of the right half that a mask covers."""
+    return [half.mean() for half in np.split(np.asarray(mask) != 0, 2, axis=1)]
+
+
+def test_what_ships_is_small():
+    assert starter.WEIGHTS.stat().st_size < 25e6 and SAMPLE.stat().st_size < 3e6
+
+
+def test_the_demo_finds_the_cat_and_the_person(folder, tmp_path):
+    assert main(["demo", "--model", str(folder), "--out", str(tmp_path)]) == 0
+    times = json.loads((tmp_path / "result.json").read_text())["times_us"]
+    assert len(times) == 12 and (tmp_path / "overlay.mp4").stat().st_size
+    for index in range(len(times)):
+        cat, person = (halves(Image.open(tmp_path / text / f"{index:05d}.png")) for text in "01")
+        assert cat[0] < 0.05 and cat[1] > 0.3 and person[0] > 0.3 and person[1] < 0.05
+
+
+def test_an_object_is_found_when_it_appears_and_not_before(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    assert isinstance(AutoProcessor.from_pretrained("event-sama"), event_sama.EventProcessor)
+    assert isinstance(AutoModel.from_pretrained("event-sama"), event_sama.EventSamaModel)
+    both = event_sama.read_events(SAMPLE)
+    alone = both[both.x < both.width // 2]
+    later = event_sama.EventStream(both.t + 10_000_000, both.x, both.y, both.p, both.width, both.height)
+    events = event_sama.EventStream.concatenate([alone, later], both.width, both.height)
+
+    segment = pipeline("event-segmentation", model="event-sama")
+    (cat,) = segment(events, text=["the cat"], times_us=[250_000, 10_250_000])
+    assert not cat["masks"][0].any() and halves(cat["masks"][1])[1] > 0.3
