@@ -39,7 +39,7 @@ def learning_rate(stage: Stage, step: int, steps: int) -> float:
 def open_mix(objective: Objective, folder: Path) -> Mix:
     stage, extractor = objective.stage, objective.processor.feature_extractor
     cache = None
-    if stage.cache:  # its name changes with everything that goes into it, so it is never stale
+    if stage.cache:  # its name changes with the settings and the frozen weights that go into it
         digest = hashlib.sha256(f"{version('event-sama')} {extractor.to_json_string()}".encode())
         for part in objective.prepared_by():
             for tensor in parameters_of(objective.model, part):
