@@ -106,8 +106,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         chosen = spread(sorted(args.clips.iterdir()), 6)
-        clips = [copied(sorted(clip.glob("*.jpg"))[:9], scratch / clip.name) for clip in chosen]
-        sparse = [copied(sorted(clip.glob("*.jpg"))[:16:4], scratch / f"{clip.name}-6") for clip in chosen]
+        clips = [copied(sorted(clip.glob("*.jpg"))[:32], scratch / clip.name) for clip in chosen]
+        sparse = [copied(sorted(clip.glob("*.jpg"))[:32:4], scratch / f"{clip.name}-6") for clip in chosen]
         images = spread(sorted(args.images.glob("*.jpg")), 8)
         for recipe in "paper", "sensor":  # loads the compiled code
             simulate(clips[0], scratch / "warm.h5", recipe, 100)

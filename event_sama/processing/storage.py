@@ -14,6 +14,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pyarrow as pa
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from event_sama.processing.atomic import atomic_path
@@ -78,9 +79,17 @@ def _filtered(column: NDArray, shuffle: bool) -> bytes:
     if shuffle:
         column = np.concatenate([column.astype(np.uint8), (column >> 8).astype(np.uint8)])
     data = pa.Codec("zstd", 1).compress(column, asbytes=True)
-    words = np.frombuffer(data + b"\0" * (len(data) % 2), ">u2").astype(np.int64)
-    sums = int(words.sum()), int(words @ np.arange(len(words), 0, -1))  # Fletcher-32, with 65535 for 0 as HDF5 has it
-    return data + struct.pack("<2H", *((total - 1) % 65535 + 1 for total in sums))
+    return data + struct.pack("<2H", *_fletcher32(np.frombuffer(data + b"\0" * (len(data) % 2), "<u2")))
+
+
+@njit(cache=True, nogil=True)
+def _fletcher32(words: NDArray[np.uint16]) -> tuple[int, int]:
+    """HDF5's checksum. It reads words as big-endian, which modulo 65535 is a factor of 256, and writes 0 as 65535."""
+    first = second = 0
+    for word in words:
+        first += word
+        second += first
+    return (256 * first - 1) % 65535 + 1, (256 * (second % 65535) - 1) % 65535 + 1
 
 
 def _blocks(chunks: Iterable[EventStream]) -> Iterator[Columns]:
