@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from event_sama.modeling_event_sama.losses import dice_loss
+
 BOX_LEVEL = 0.5  # the share of the peak probability that a box encloses
 
 
@@ -83,6 +85,5 @@ def heat_loss(logits: Tensor, target_masks: Tensor) -> Tensor:
     target = F.interpolate(
         target_masks.float().reshape(-1, 1, *target_masks.shape[-2:]), logits.shape[-2:], mode="area"
     )
-    heat = logits.sigmoid()
-    dice = 1 - (2 * (heat * target).sum(dim=(1, 2, 3)) + 1) / ((heat + target).sum(dim=(1, 2, 3)) + 1)
+    dice = dice_loss(logits.flatten(1), target.flatten(1))
     return 2 * F.binary_cross_entropy_with_logits(logits, target) + dice.mean()

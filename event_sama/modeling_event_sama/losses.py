@@ -14,9 +14,13 @@ def mask_losses(logits: Tensor, targets: Tensor, num_points: int) -> tuple[Tenso
     targets = resize_masks(targets, logits.shape[-2:])
     points = _draw_points(logits.detach(), num_points)
     predicted, true = _read(logits, points), _read(targets, points)
-    chances = predicted.sigmoid()
-    dice = 1 - (2 * (chances * true).sum(dim=1) + 1) / (chances.sum(dim=1) + true.sum(dim=1) + 1)
-    return F.binary_cross_entropy_with_logits(predicted, true), dice.mean()
+    return F.binary_cross_entropy_with_logits(predicted, true), dice_loss(predicted, true).mean()
+
+
+def dice_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """One less the Dice coefficient over the last axis, smoothed so that two empty masks agree."""
+    chances = logits.sigmoid()
+    return 1 - (2 * (chances * targets).sum(dim=-1) + 1) / (chances.sum(dim=-1) + targets.sum(dim=-1) + 1)
 
 
 def resize_masks(masks: Tensor, size: torch.Size) -> Tensor:

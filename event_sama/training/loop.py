@@ -83,9 +83,7 @@ def run_stage(
             raise ValueError(f"{path} was trained with another {', '.join(changed)}; choose a new output_dir")
         restore(checkpoint, module, optimizer)
         first = checkpoint["step"]
-    drawn = np.zeros(len(mix.sources), int)
-    for position in range(first * stage.batch_size):
-        drawn[mix.locate(position)[0]] += 1
+    drawn = mix.count(0, first * stage.batch_size)
 
     def micro_batches() -> Iterator[list[int]]:
         size = stage.micro_batch_size
@@ -111,8 +109,7 @@ def run_stage(
             total += losses.pop("loss").detach() / parts
             for name, value in losses.items():
                 figures[name].append(value.item())
-        for position in range(step * stage.batch_size, (step + 1) * stage.batch_size):
-            drawn[mix.locate(position)[0]] += 1
+        drawn += mix.count(step * stage.batch_size, (step + 1) * stage.batch_size)
 
         loss = accelerator.reduce(total, "mean").item()
         norm = accelerator.clip_grad_norm_(module.parameters(), stage.max_grad_norm).item()

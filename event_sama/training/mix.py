@@ -15,7 +15,6 @@ from event_sama.training.examples import Example, Examples
 
 class Draw(NamedTuple):
     position: int
-    source: int
     example: Example
     cached: bool
 
@@ -43,15 +42,18 @@ class Mix(torch.utils.data.Dataset[Draw]):
         source = int(np.searchsorted(self.edges, self._order[offset], side="right")) - 1
         return source, int(self._order[offset] - self.edges[source]) % len(self.sources[source])
 
+    def count(self, start: int, stop: int) -> np.ndarray:
+        """How often each source is drawn in a range of positions."""
+        sources = np.array([self.locate(position)[0] for position in range(start, stop)], int)
+        return np.bincount(sources, minlength=len(self.sources))
+
     def __getitem__(self, position: int) -> Draw:
         source, index = self.locate(position)
         path = self._path(position)
         if path and path.exists():
             sample, tensors = torch.load(path, mmap=True, weights_only=True)
-            return Draw(position, source, Example(json.loads(sample), tensors), True)
-        return Draw(
-            position, source, self.sources[source].load(index, np.random.default_rng([self.seed, 2, position])), False
-        )
+            return Draw(position, Example(json.loads(sample), tensors), True)
+        return Draw(position, self.sources[source].load(index, np.random.default_rng([self.seed, 2, position])), False)
 
     def prepared(self, draw: Draw, prepare: Callable[[Example], Example]) -> Example:
         """The example after `prepare`, which runs the frozen parts of the model."""

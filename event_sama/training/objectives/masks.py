@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, l1_loss
 
+from event_sama.modeling_event_sama.losses import dice_loss
 from event_sama.training.examples import Example
 from event_sama.training.objectives.encodings import ENCODERS, LEVELS, encode
 from event_sama.training.objectives.heat import HeatObjective
@@ -35,7 +36,7 @@ class MasksObjective(HeatObjective):
         logits = masks.candidates.float().flatten(3)  # (B, turns, 3, pixels)
         truth = interpolate(truth, masks.logits.shape[-2:], mode="area").flatten(2)[:, :, None].expand_as(logits)
         bce = binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=-1)
-        dice = 1 - (2 * (logits.sigmoid() * truth).sum(dim=-1) + 1) / ((logits.sigmoid() + truth).sum(dim=-1) + 1)
+        dice = dice_loss(logits, truth)
         drawn, true = logits > 0, truth > 0.5
         ious = ((drawn & true).sum(dim=-1) + 1e-6) / ((drawn | true).sum(dim=-1) + 1e-6)
         loss = (4 * bce + dice).amin(dim=-1).mean() + l1_loss(masks.ious.float(), ious)
