@@ -14,6 +14,7 @@ from event_sama.modeling_event_sama.importers.backbones import check_supported
 from event_sama.modeling_event_sama.importers.files import Location, Tensors, fetch, read_json, read_weights
 from event_sama.modeling_event_sama.importers.vocabularies import load_tokenizer
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.outputs import check_unused
 
 AUTHORS_BASE = "Sunye2311/SAMA_4B"
 SHARD_BYTES = 10**9
@@ -48,8 +49,7 @@ def import_checkpoint(
     """
     if recipe is not None and recipe not in conversion.RECIPES:
         raise ValueError(f"the recipe must be one of {', '.join(conversion.RECIPES)}, not {recipe!r}")
-    if Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
-        raise FileExistsError(f"{out} already exists; give a new or empty folder")
+    check_unused(out)
     try:
         return _import(base, out, recipe, onto)
     except ValueError as error:
