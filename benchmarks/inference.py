@@ -6,12 +6,11 @@ Every answer is steered to "[SEG].", so the figures do not depend on the weights
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from timing import steer, timed
 
 from event_sama.cli.demo import SAMPLE
 from event_sama.cli.model_options import add_model_arguments
@@ -25,23 +24,6 @@ SENTENCES = [
     for doing in ("on the left", "that turns around", "moving towards the camera", "standing still")
 ]
 PAPER = {"shown": "first", "num_shown": 5, "use_aggregator": False, "masks_at": "keyframes"}
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    def clock() -> float:
-        if not torch.cuda.is_initialized():
-            return time.process_time()
-        torch.cuda.synchronize()
-        return time.perf_counter()
-
-    start, result = clock(), work()
-    return clock() - start, result
-
-
-def steer(segment: EventSegmentationPipeline) -> None:
-    processor = segment.processor
-    role, answer = processor.text_encoder(processor.format.assistant)[-2:], processor.encode_answer("[SEG].")
-    segment.model.generation_config.sequence_bias = [[role + answer[: n + 1], 1e4] for n in range(len(answer))]
 
 
 @torch.no_grad()

@@ -1,6 +1,6 @@
 """Peak memory of importing a SAMA-4B-shaped checkpoint of random weights, and of segmenting with it in bf16.
 
-    python benchmarks/large_model.py [--keyframes N] [--frames N] [--layers N] [--scratch DIR]
+    python benchmarks/large_model.py [--keyframes N] [--frames N] [--layers N] [--scratch DIR] [--keep DIR]
 
 Needs 19 GB of disk and 13 GB of memory.
 Each stage runs in its own process; its peak resident memory includes memory-mapped files.
@@ -125,9 +125,10 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=2, help="at least 2, so that one is tracked")
     parser.add_argument("--layers", type=int, help="of the ViT and the language model, for a quick check")
     parser.add_argument("--scratch", help="where to put the checkpoints, which are deleted afterwards")
+    parser.add_argument("--keep", type=Path, help="where to leave the imported model, for other benchmarks")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
-        base, out = Path(scratch, "published"), Path(scratch, "imported")
+        base, out = Path(scratch, "published"), args.keep or Path(scratch, "imported")
         for stage in (
             (write_published, base, args.layers),
             (convert, base, out),

@@ -20,12 +20,11 @@ from event_sama.processing.masks import MaskTrack, encode_mask
 from event_sama.processing.outputs import check_unused
 from event_sama.processing.processor import EventProcessor
 from event_sama.processing.prompts import Question, as_texts
-from event_sama.processing.results import write_results
+from event_sama.processing.results import Result, write_results
 
 TASK = "event-segmentation"
 
 Text = str | Question
-Result = dict[str, Any]
 
 
 @dataclass
@@ -50,6 +49,7 @@ class EventSegmentationPipeline(Pipeline):
 
         A result holds `text`, `answer`, `times_us` and `masks`, which indexes like a boolean (T, H, W) array and is
         empty if the answer has no [SEG]. For answers with several, `tracks` and `phrases` have one entry for each.
+        A notebook shows a result as a picture.
 
         Args:
             recording: A path, or anything else that `open_events` takes.
@@ -117,19 +117,20 @@ class EventSegmentationPipeline(Pipeline):
                 for index in frame.indices:
                     track.counts[index] = counts
         results = [
-            {
-                "text": str(asked),
-                "answer": answer.text,
-                "times_us": footage.times_us.copy(),
-                "masks": its_tracks[0] if its_tracks else empty(),
-                "tracks": its_tracks,
-                "phrases": answer.phrases,
-            }
+            Result(
+                clip.previews,
+                text=str(asked),
+                answer=answer.text,
+                times_us=footage.times_us.copy(),
+                masks=its_tracks[0] if its_tracks else empty(),
+                tracks=its_tracks,
+                phrases=answer.phrases,
+            )
             for asked, answer, its_tracks in zip(texts, answers, tracks, strict=True)
         ]
         return results[0] if isinstance(text, Text) else results
 
-    def write(self, clip: Clip, texts: Sequence[str], out: str | os.PathLike[str], **about: Any) -> list[Result]:
+    def write(self, clip: Clip, texts: Sequence[str], out: str | os.PathLike[str], **about: Any) -> list[dict]:
         """Segment each text straight into the new folder `out`, in constant memory. `about` goes in `result.json`."""
         check_unused(out)
         texts = as_texts(texts)
@@ -157,10 +158,11 @@ class EventSegmentationPipeline(Pipeline):
         return request
 
     def _forward(self, request: _Request, **options: Any) -> Any:
-        return self.ask(self.open(request.recording, **options), request.texts)
+        # transformers would rebuild the results in a list as plain dicts.
+        return iter(self.ask(self.open(request.recording, **options), request.texts))
 
     def postprocess(self, results: Any) -> Any:
-        return results
+        return list(results)
 
 
 def load_pipeline(

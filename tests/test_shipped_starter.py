@@ -1,7 +1,12 @@
 """The shipped weights on their real backbones, which are downloaded on first use."""
 
+import base64
+import io
 import json
+from pathlib import Path
 
+import nbclient
+import nbformat
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
@@ -55,3 +60,13 @@ def test_an_object_is_found_when_it_appears_and_not_before(folder, monkeypatch):
     segment = pipeline("event-segmentation", model="event-sama")
     (cat,) = segment(events, text=["the cat"], times_us=[250_000, 10_250_000])
     assert not cat["masks"][0].any() and halves(cat["masks"][1])[1] > 0.3
+
+
+def test_the_notebook_shows_its_results_as_pictures(folder):
+    notebook = nbformat.read(Path(__file__).parents[1] / "docs/guides/notebook.ipynb", 4)
+    shown = [output.get("data", {}) for cell in nbclient.execute(notebook).cells for output in cell.get("outputs", [])]
+    cat, person = (
+        Image.open(io.BytesIO(base64.b64decode(data["image/jpeg"]))) for data in shown if "image/jpeg" in data
+    )
+    coloured = [np.ptp(np.asarray(picture)[:150, : picture.width // 4], axis=2) > 40 for picture in (cat, person)]
+    assert np.argmax(halves(coloured[0])) == 1 and np.argmax(halves(coloured[1])) == 0

@@ -32,7 +32,7 @@ def tiny_processor(family="starter"):
     tokenizer.add_tokens(MARKERS[family], special_tokens=True)
     sizes = {"picture_size": PICTURE_SIZE, "polarity_size": VISION_SIZE}
     if family == "starter":
-        extractor = EventFeatureExtractor(**sizes)
+        extractor = EventFeatureExtractor(motion_size=8, **sizes)
         return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), 4, num_shown=4)
     extractor = EventFeatureExtractor("pseudo_rgb", window_us=10_000, remove_hot_pixels=False, **sizes)
     return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["phi3_chat"]), 4, WORDS)
@@ -75,7 +75,7 @@ def tiny_config(family="starter", **overrides):
             "renderer_widths": [4, 8],
             "stem_picture": True,
             "separate_seg_token": True,
-            "heat_vision_layers": [0, 1],
+            "heat_vision_layers": [1, 2],
             "heat_text_layers": [0, 1],
             "heat_width": 8,
         }

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, open_clip
+from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, load_and_open
 from event_sama.processing.masks import read_mask
 from event_sama.processing.outputs import check_unused, unused_name
 
@@ -30,10 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-
     out = args.out or unused_name("event-sama-chat")
     check_unused(out)
-    _, clip = open_clip(args, KEEP_BYTES)
+    _, clip = load_and_open(args, KEEP_BYTES)
     failed = False
     while (line := _read_line()) is not None:
         try:

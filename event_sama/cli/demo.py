@@ -17,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     parser = argparse.ArgumentParser()
     segment.add_arguments(parser)
     out = args.out or unused_name("event-sama-demo")

@@ -14,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     if args.base is None and (args.onto or args.recipe not in (None, "sensor")):
         raise ValueError("the starter was trained with the sensor recipe; --onto and other recipes need a --base")
     with new_folder(args.folder) as folder:

@@ -30,7 +30,7 @@ def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
     add_reader_arguments(parser)
 
 
-def open_clip(args: argparse.Namespace, keep_bytes: int = 0) -> tuple["EventSegmentationPipeline", "Clip"]:
+def load_and_open(args: argparse.Namespace, keep_bytes: int = 0) -> tuple["EventSegmentationPipeline", "Clip"]:
     """The pipeline, and the recording opened in it. The recording and the times are checked before a model loads."""
     from event_sama.pipeline import load_pipeline
     from event_sama.processing.readers import open_events

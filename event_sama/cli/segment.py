@@ -6,7 +6,7 @@ Writes OUT/<index of the text>/<index of the time>.png (0 or 255), result.json a
 import argparse
 from pathlib import Path
 
-from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, open_clip
+from event_sama.cli.model_options import add_footage_arguments, add_model_arguments, load_and_open
 from event_sama.processing.outputs import check_unused
 
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
     check_unused(args.out)
     texts = as_texts(args.text)
-    segment, clip = open_clip(args)
+    segment, clip = load_and_open(args)
     results = segment.write(clip, texts, args.out, recording=str(args.recording), model=args.model or "starter")
     for result in results:
         found = f"found at {result['times_found']} of {len(clip.footage.times_us)} times"

@@ -18,7 +18,7 @@ from event_sama.dataset_scripts.sources.files import inside
 RelativePath = Annotated[str, AfterValidator(lambda path: inside(path))]
 
 
-class Clip(BaseModel):
+class ManifestClip(BaseModel):
     """A folder of frames, a video, an image or a real recording; the last has no recipe.
 
     Attributes:
@@ -47,7 +47,7 @@ class Clip(BaseModel):
     seed: int = 0
 
     @classmethod
-    def planned(cls, media: Media, recipe: str, upsampling: str | None) -> "Clip":
+    def planned(cls, media: Media, recipe: str, upsampling: str | None) -> "ManifestClip":
         """What the corpus's definition says of some media, before its files are opened."""
         if media.kind == "recording":
             return cls(path=media.path, kind=media.kind)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from event_sama.dataset_scripts import index
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.density import density_table
 from event_sama.dataset_scripts.estimate import estimate
 from event_sama.dataset_scripts.manifest import Manifest, against_paper
@@ -23,7 +23,7 @@ from event_sama.dataset_scripts.workers import CRASH, connect_to_ray, map_locall
 from event_sama.processing.readers import open_recording
 from event_sama.processing.recording import ReaderOptions
 
-Job = tuple[Clip, Path]  # and the root of its files
+Job = tuple[ManifestClip, Path]  # and the root of its files
 
 
 class Outcome(NamedTuple):
@@ -73,7 +73,7 @@ def convert_clip(out: Path | None, film: FilmPath, job: Job) -> Outcome:
         return Outcome(density is not None, density, f"{clip.path}: {str(error) or type(error).__name__}")
 
 
-def _stored_density(clip: Clip, path: Path) -> float | None:
+def _stored_density(clip: ManifestClip, path: Path) -> float | None:
     """Events per pixel per second, or None unless a whole file is there."""
     try:
         events = open_recording(path, ReaderOptions())

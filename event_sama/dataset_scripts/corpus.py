@@ -9,7 +9,7 @@ from typing import Any
 import datasets
 
 from event_sama.dataset_scripts.builder import EventSamaBuilder
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.index import STATE, read_sources
 from event_sama.dataset_scripts.manifest import Manifest
 from event_sama.dataset_scripts.replay import FilmPath, open_clip
@@ -70,7 +70,7 @@ def open_sample(
     """
     if sample["events"] is None:
         media = Path(sample["root"] if root is None or Path(root, STATE).exists() else root)
-        return open_clip(Clip.model_validate_json(sample["clip"]), media, film)
+        return open_clip(ManifestClip.model_validate_json(sample["clip"]), media, film)
     if not (root := root or sample["root"]):
         raise ValueError("a row from plain load_dataset does not know its folder: call open_sample(row, folder)")
     return open_events(Path(root, inside(sample["events"])))

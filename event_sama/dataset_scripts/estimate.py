@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.replay import FilmPath, simulated
 from event_sama.processing.storage import write_events
 
@@ -23,9 +23,9 @@ class Estimate:
     core_seconds: float = 0
 
 
-def estimate(clips: Iterable[tuple[Clip, Path]], film: FilmPath) -> Estimate:
+def estimate(clips: Iterable[tuple[ManifestClip, Path]], film: FilmPath) -> Estimate:
     """Clips, each with its root, are grouped by how they are made, and scaled by their pixels and duration."""
-    groups: dict[tuple, list[tuple[Clip, Path]]] = {}
+    groups: dict[tuple, list[tuple[ManifestClip, Path]]] = {}
     for clip, root in clips:
         groups.setdefault((root, clip.recipe, clip.upsampling, *clip.settings.values()), []).append((clip, root))
     total = Estimate()
@@ -48,7 +48,7 @@ def estimate(clips: Iterable[tuple[Clip, Path]], film: FilmPath) -> Estimate:
     return total
 
 
-def _trial(clip: Clip, root: Path, film: FilmPath) -> tuple[int, int, float]:
+def _trial(clip: ManifestClip, root: Path, film: FilmPath) -> tuple[int, int, float]:
     events = simulated(clip, root, film)
     duration_us = clip.duration_us if clip.kind == "image" else events.frame_times_us[:TRIAL_FRAMES][-1]
     with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import yaml
 from filelock import FileLock
 
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.density import plot_density, quantiles
 from event_sama.dataset_scripts.manifest import Manifest
 from event_sama.dataset_scripts.schema import ARROW_SCHEMA, Sample
@@ -48,7 +48,7 @@ events = open_sample(row, FOLDER)
 """
 
 
-def make_row(clip: Clip, sample: Sample, root: Path, stored: bool) -> dict[str, Any]:
+def make_row(clip: ManifestClip, sample: Sample, root: Path, stored: bool) -> dict[str, Any]:
     """A sample, with its stored file's place in the corpus, or else with what it takes to simulate its events."""
     if stored:
         return {**sample, "events": clip.events_path, "clip": None, "root": None}
@@ -104,7 +104,7 @@ def write_index(folder: Path, parts: list[tuple[Manifest, Mapping[str, float | N
     return sources
 
 
-def clip_id(clip: Clip) -> str:
+def clip_id(clip: ManifestClip) -> str:
     return f"{clip.events_path} {clip.path}"
 
 

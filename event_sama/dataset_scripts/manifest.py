@@ -18,7 +18,7 @@ from typing import Any
 from pydantic import ValidationError
 from tqdm import tqdm
 
-from event_sama.dataset_scripts.clips import Clip, checksum
+from event_sama.dataset_scripts.clips import ManifestClip, checksum
 from event_sama.dataset_scripts.schema import Media, Sample, place
 from event_sama.dataset_scripts.simulation import frame_times_us, recipe_settings
 from event_sama.dataset_scripts.sources import Report, read_source
@@ -73,19 +73,19 @@ class Manifest:
     def digest(self) -> str:
         return checksum(self.path)
 
-    def clips(self) -> Iterator[Clip]:
+    def clips(self) -> Iterator[ManifestClip]:
         return (clip for clip, line in self._lines() if line is None)
 
-    def samples(self) -> Iterator[tuple[Clip, Sample]]:
+    def samples(self) -> Iterator[tuple[ManifestClip, Sample]]:
         return ((clip, json.loads(line)["sample"]) for clip, line in self._lines() if line is not None)
 
-    def _lines(self) -> Iterator[tuple[Clip, bytes | None]]:
+    def _lines(self) -> Iterator[tuple[ManifestClip, bytes | None]]:
         clip = None
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if line.startswith(b'{"clip"'):
                     try:
-                        clip = Clip.model_validate(self._parse(line).get("clip"))
+                        clip = ManifestClip.model_validate(self._parse(line).get("clip"))
                     except ValidationError as error:
                         first = error.errors()[0]
                         raise ValueError(f"{self.path}, line {number}: {first['loc']}: {first['msg']}") from error
@@ -192,7 +192,7 @@ def _inspect(spool: Path, root: Path, recipe: str, upsampling: str | None, seed:
 
     entry = _Entry()
     try:
-        clip = Clip.planned(media, recipe, upsampling)
+        clip = ManifestClip.planned(media, recipe, upsampling)
         checksums = tuple(map(checksum, clip.files(root)))
         footage = None if media.kind == "recording" else clip.footage(root)
     except (ValueError, OSError) as error:

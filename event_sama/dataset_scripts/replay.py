@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.paper import PaperSettings, frame_differences
 from event_sama.dataset_scripts.rgb import RgbFootage
 from event_sama.dataset_scripts.simulation import describe, frame_times_us, generate, load_film, upsample
@@ -31,7 +31,7 @@ SEGMENT_US = 20_000_000
 WARM_UP_US = 1_000_000
 
 
-def film_for(clip: Clip, film: FilmPath) -> "Film | None":
+def film_for(clip: ManifestClip, film: FilmPath) -> "Film | None":
     if clip.upsampling != "film":
         return None
     if film is None:
@@ -45,7 +45,7 @@ def film_for(clip: Clip, film: FilmPath) -> "Film | None":
 class SimulatedEvents(ABC):
     """An `EventSource` over RGB footage, with the bounds that the stored file would have."""
 
-    def __init__(self, clip: Clip, footage: RgbFootage, film: "Film | None") -> None:
+    def __init__(self, clip: ManifestClip, footage: RgbFootage, film: "Film | None") -> None:
         self.footage, self.width, self.height = footage, footage.width, footage.height
         self._settings, self._seed, self._film = clip.recipe_settings, clip.seed, film
         self.frame_times_us = frame_times_us(footage, self._settings)
@@ -149,12 +149,12 @@ class SensorEvents(SimulatedEvents):
                 yield from events.chunks(start_us, end_us)
 
 
-def simulated(clip: Clip, root: Path, film: FilmPath = None) -> SimulatedEvents:
+def simulated(clip: ManifestClip, root: Path, film: FilmPath = None) -> SimulatedEvents:
     kind = StillEvents if clip.kind == "image" else PaperEvents if clip.recipe == "paper" else SensorEvents
     return kind(clip, clip.footage(root), film_for(clip, film))
 
 
-def open_clip(clip: Clip, root: Path, film: FilmPath = None) -> EventSource:
+def open_clip(clip: ManifestClip, root: Path, film: FilmPath = None) -> EventSource:
     """A clip's events from its source files, once these are known to be the manifest's."""
     clip.verify(root)
     if clip.kind == "recording":
@@ -162,7 +162,7 @@ def open_clip(clip: Clip, root: Path, film: FilmPath = None) -> EventSource:
     return simulated(clip, root, film)
 
 
-def store_clip(clip: Clip, root: Path, path: Path, film: FilmPath = None) -> None:
+def store_clip(clip: ManifestClip, root: Path, path: Path, film: FilmPath = None) -> None:
     events = open_clip(clip, root, film)
     metadata = {"media": clip.name, **clip.model_dump(include={"checksums", "fps", "fps_basis"})}
     if isinstance(events, SimulatedEvents):

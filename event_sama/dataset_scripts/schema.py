@@ -4,19 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-import cv2
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
-from pycocotools import mask as coco
 
-from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask
+from event_sama.processing.codes import Size, resize, run_lengths, unite
+from event_sama.processing.masks import MaskTrack
 from event_sama.processing.prompts import REGION, SEG
 
 UNANNOTATED_FRAMES = 32
 
 Kind = Literal["frames", "video", "image", "recording"]
-Size = tuple[int, int]  # height, width
 Track = list[str | None]  # per frame: a compressed COCO run-length code, or None where the object is absent
 
 
@@ -42,7 +38,7 @@ class Media:
     fps_basis: Literal["measured", "assumed", "given"] | None = None
 
 
-class Turn(TypedDict):
+class SampleTurn(TypedDict):
     """A referring `expression`, which stands alone, or a `question` and its `answer`, which follow the turns before.
 
     `targets` has, for each [SEG] of the answer, the tracks to unite. An expression has one such list, empty if nothing
@@ -77,7 +73,7 @@ class Sample(TypedDict):
     frame_indices: list[int]
     frame_times_us: list[int]
     tracks: list[Track]
-    turns: list[Turn]
+    turns: list[SampleTurn]
     annotated_height: int
     annotated_width: int
     annotated_tracks: list[Track] | None
@@ -107,12 +103,12 @@ ARROW_SCHEMA = pa.schema(
 )
 
 
-def expression_turn(id: object, expression: str, tracks: list[int] | None, category: str | None = None) -> Turn:
+def expression_turn(id: object, expression: str, tracks: list[int] | None, category: str | None = None) -> SampleTurn:
     """A turn that asks for the union of `tracks`; None means that the masks are withheld."""
     if not expression.strip():
         raise ValueError("the expression is empty")
     targets = [] if tracks is None else [tracks]
-    return Turn(
+    return SampleTurn(
         id=str(id), expression=expression, question=None, answer=None, targets=targets, regions=[], category=category
     )
 
@@ -124,11 +120,11 @@ def dialogue_turn(
     targets: Sequence[list[int]] = (),
     regions: Sequence[int] = (),
     category: str | None = None,
-) -> Turn:
+) -> SampleTurn:
     for text, marker, masks in (question, REGION, regions), (answer, SEG, targets):
         if text.count(marker) != len(masks):
             raise ValueError(f"{text.count(marker)} {marker} in the text, but {len(masks)} masks")
-    return Turn(
+    return SampleTurn(
         id=str(id),
         expression=None,
         question=question,
@@ -137,6 +133,21 @@ def dialogue_turn(
         regions=list(regions),
         category=category,
     )
+
+
+def at_frames(sample: Sample, frames: Sequence[int]) -> Sample:
+    """The sample with only these of its annotated frames."""
+    tracks, annotated = (
+        its_tracks and [[track[frame] for frame in frames] for track in its_tracks]
+        for its_tracks in (sample["tracks"], sample["annotated_tracks"])
+    )
+    return sample | {
+        "frame_names": [sample["frame_names"][frame] for frame in frames],
+        "frame_indices": [sample["frame_indices"][frame] for frame in frames],
+        "frame_times_us": [sample["frame_times_us"][frame] for frame in frames],
+        "tracks": tracks or [],
+        "annotated_tracks": annotated,
+    }
 
 
 def united_track(sample: Sample, tracks: Iterable[int], annotated: bool = False) -> MaskTrack:
@@ -149,7 +160,7 @@ def united_track(sample: Sample, tracks: Iterable[int], annotated: bool = False)
     return MaskTrack(*size, [unite([track[frame] for track in chosen], size) for frame in frames])
 
 
-def target_tracks(sample: Sample, turn: Turn, annotated: bool = False) -> list[MaskTrack]:
+def target_tracks(sample: Sample, turn: SampleTurn, annotated: bool = False) -> list[MaskTrack]:
     """The truth for each [SEG] of a turn."""
     return [united_track(sample, target, annotated) for target in turn["targets"]]
 
@@ -192,40 +203,3 @@ def place(sample: Sample, media_times_us: Sequence[int], frame_size: Size, event
         "annotated_width": size[1],
         "annotated_tracks": None if size == event_size else sample["tracks"],
     }
-
-
-def resize(counts: str | None, size: Size, new_size: Size) -> str | None:
-    """A coded mask on another grid; each new pixel takes the value under its centre."""
-    if counts is None or size == new_size:
-        return counts
-    run_lengths(counts, size)
-    columns = decode_mask(counts, *size).T.view(np.uint8)  # codes run column by column, so transposing spares copies
-    return encode_mask(cv2.resize(columns, new_size, interpolation=cv2.INTER_NEAREST_EXACT).T)
-
-
-def unite(masks: Iterable[str | None], size: Size) -> str | None:
-    """The union of coded masks, without decoding them to pixels."""
-    present = list(filter(None, masks))
-    if len(present) < 2:
-        return present[0] if present else None
-    for counts in present:
-        run_lengths(counts, size)
-    return coco.merge([{"size": size, "counts": counts} for counts in present])["counts"].decode()
-
-
-def run_lengths(counts: str, size: Size) -> NDArray[np.int64]:
-    """The runs of a coded mask, column by column, background first.
-
-    Also the check before pycocotools sees a code: if the runs fall short, it returns stray memory or never returns.
-    """
-    groups = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(groups < 32)  # five bits a character, low first; the sixth says that more follow
-    if len(ends) and ends[-1] == len(groups) - 1 and 0 <= groups.min() <= groups.max() < 64:
-        starts = np.concatenate([[0], ends[:-1] + 1])
-        digits = groups & 31
-        digits[ends] -= 2 * (digits[ends] & 16)  # the last group carries the sign
-        runs = np.add.reduceat(digits << 5 * (np.arange(len(groups)) - np.repeat(starts, ends - starts + 1)), starts)
-        runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()  # each is stored less the run two before
-        if runs.min() >= 0 and runs.sum() == size[0] * size[1]:
-            return runs
-    raise ValueError(f"a mask's run-length code is damaged: it does not cover {size[1]}x{size[0]} pixels")

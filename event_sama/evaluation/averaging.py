@@ -103,6 +103,11 @@ def _ncaltech101(videos: Videos) -> Figures:
 RULES: dict[str, Callable[[Videos], Figures]] = {"revos": _revos, "mousesis": _mousesis, "ncaltech101": _ncaltech101}
 
 
+def interval(figure: NDArray[np.float64]) -> list[float]:
+    """Where 95 % of a figure's resampled values lie."""
+    return np.nanpercentile(figure[1:], [2.5, 97.5]).tolist()
+
+
 def summarise(items: Sequence[Item], source: str) -> dict[str, Any]:
     """The benchmark's figures in 0..1, their 95 % intervals, and the counts behind them.
 
@@ -112,7 +117,7 @@ def summarise(items: Sequence[Item], source: str) -> dict[str, Any]:
     figures = {
         name: values for name, values in RULES.get(source, _over_items)(videos).items() if np.isfinite(values[0])
     }
-    intervals = {name: np.nanpercentile(values[1:], [2.5, 97.5]).tolist() for name, values in figures.items()}
+    intervals = {name: interval(values) for name, values in figures.items()}
     failed = sum("error" in item for item in items)
     withheld = sum("expression" in item and "j" not in item and "error" not in item for item in items)
     return {

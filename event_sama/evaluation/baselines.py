@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.clips import Clip
+from event_sama.dataset_scripts.clips import ManifestClip
 from event_sama.dataset_scripts.rgb import IMAGE_SUFFIXES, Image, Pictures, RgbFootage
 from event_sama.dataset_scripts.sources.files import first_existing, inside
 from event_sama.processing.frames import count_around, pseudo_rgb
@@ -48,7 +48,7 @@ def _counts(events: EventSource, time_us: int, survey: Survey) -> NDArray[np.int
 
 def source_images(row: Any) -> Images:
     """The annotated frames of the RGB media from which a manifest's row is simulated, at their full size."""
-    clip = Clip.model_validate_json(row["clip"]).model_copy(update={"max_side": None})
+    clip = ManifestClip.model_validate_json(row["clip"]).model_copy(update={"max_side": None})
     return _rgb(clip.footage(Path(row["root"])), row["frame_indices"])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.schema import run_lengths
+from event_sama.processing.codes import run_lengths
 from event_sama.processing.masks import MaskTrack
 
 Bitmap = NDArray[np.uint64]

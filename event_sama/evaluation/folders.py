@@ -7,17 +7,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from event_sama.dataset_scripts.schema import Sample, Turn, resize
+from event_sama.dataset_scripts.schema import Sample, SampleTurn
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.evaluation.scoring import Prediction
 from event_sama.processing.atomic import atomic_path
+from event_sama.processing.codes import resize
 from event_sama.processing.masks import MaskTrack, decode_mask, encode_mask, read_mask
 from event_sama.processing.outputs import write_json
 
 ANNOTATIONS = "Annotations"
 
 
-def mask_paths(root: Path, sample: Sample, turn: Turn) -> list[Path]:
+def mask_paths(root: Path, sample: Sample, turn: SampleTurn) -> list[Path]:
     return [root / inside(sample["id"], turn["id"], f"{name}.png") for name in sample["frame_names"]]
 
 

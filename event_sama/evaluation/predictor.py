@@ -13,7 +13,7 @@ from pycocotools import mask as coco
 
 from event_sama.dataset_scripts.clips import checksum
 from event_sama.dataset_scripts.corpus import open_sample
-from event_sama.dataset_scripts.schema import Sample, Turn
+from event_sama.dataset_scripts.schema import Sample, SampleTurn
 from event_sama.evaluation import baselines
 from event_sama.evaluation.protocols import Protocol
 from event_sama.evaluation.scoring import Prediction
@@ -115,7 +115,7 @@ class Predictor:
         return description
 
 
-def _regions(sample: Sample, turn: Turn, height: int, width: int) -> Sequence[tuple[int, Any]]:
+def _regions(sample: Sample, turn: SampleTurn, height: int, width: int) -> Sequence[tuple[int, Any]]:
     """Each marked object's box on the first frame that shows it, in pixels of a `height` by `width` picture."""
     size, regions = (sample["height"], sample["width"]), []
     for track in (sample["tracks"][index] for index in turn["regions"]):

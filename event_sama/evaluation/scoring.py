@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from event_sama.dataset_scripts.schema import Sample, Turn, resize, target_tracks, united_track
+from event_sama.dataset_scripts.schema import Sample, SampleTurn, target_tracks, united_track
 from event_sama.evaluation.grounded import Embed, PhraseEmbedder, mean_iou, recall_counts
 from event_sama.evaluation.measures import picked, robustness, track_iou, track_jf
+from event_sama.processing.codes import resize
 from event_sama.processing.masks import MaskTrack
 
 Item = dict[str, Any]  # one turn's identity and scores, as results.json lists it
@@ -54,7 +55,7 @@ def score_video(sample: Sample, predictions: Sequence[Prediction], embed: Embed 
     return items
 
 
-def _score_expression(sample: Sample, turn: Turn, track: MaskTrack) -> Item:
+def _score_expression(sample: Sample, turn: SampleTurn, track: MaskTrack) -> Item:
     if not turn["targets"]:  # the benchmark withholds its masks
         return {}
     named, (truth,) = turn["targets"][0], target_tracks(sample, turn, annotated=True)
@@ -71,7 +72,7 @@ def _score_expression(sample: Sample, turn: Turn, track: MaskTrack) -> Item:
     return scores
 
 
-def _score_answer(sample: Sample, turn: Turn, prediction: Prediction, embed: Embed) -> Item:
+def _score_answer(sample: Sample, turn: SampleTurn, prediction: Prediction, embed: Embed) -> Item:
     if turn["category"] != "grounded" and not turn["targets"]:  # only its text can be judged
         return {}
     truths = target_tracks(sample, turn, annotated=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ from event_sama.processing import schedule
 from event_sama.processing.footage import Footage
 from event_sama.processing.processor import EventProcessor
 from event_sama.processing.prompts import Question, Turn
-from event_sama.processing.results import MaskedFrame
+from event_sama.processing.results import MaskedFrame, to_rgb
 
 BATCH = 16  # questions answered, and objects decoded, at a time
 
@@ -33,13 +34,15 @@ class _Frame:
 
     picture: Tensor
     polarity: Tensor
+    motion: Tensor | None
     tokens: Tensor | None = None
     heat: Tensor | None = None
     features: Features | None = None
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.picture, self.polarity, *(self.features or ())))
+        parts = self.picture, self.polarity, self.motion, self.tokens, self.heat, *(self.features or ())
+        return sum(part.nbytes for part in parts if part is not None)
 
 
 def _computed(part: Part | None) -> Part:
@@ -85,6 +88,8 @@ class Clip:
                 self.summarised = self._tokens(self.keyframes)
                 self.spatial = model.aggregator.encode(self.summarised)
             self.dialogue = Dialogue(model, processor, self._tokens(shown))
+        places = np.unique(footage.times_us, return_index=True)[1]
+        self.previews = {int(places[number]): to_rgb(self.frames[number].picture[0]) for number in shown}
 
     @torch.no_grad()
     def ask(self, texts: Sequence[str | Question], remember: bool = False) -> list[Answer]:
@@ -130,7 +135,7 @@ class Clip:
         size = self.footage.height, self.footage.width
         with widened(self.model):
             if groups:
-                self._see([chunk[step] for step in prompted], to_the_end=False)
+                self._see([chunk[step] for step in prompted if self.model.heat_head and chunk[step].heat is None])
                 self._encode(list(chunk.values()))
             return [
                 [mask for group in groups for mask in group.decode(frame, step in prompted, size)]
@@ -152,27 +157,25 @@ class Clip:
             inputs = inputs.to(self.model.device)
             with widened(self.model):
                 pictures = self.model.render(inputs.get("traces"), inputs.get("pixel_values"))
-            yield from map(_Frame, pictures.split(1), inputs["polarity_frames"].split(1))
+            motion = inputs["motion"].split(1) if "motion" in inputs else repeat(None)
+            yield from map(_Frame, pictures.split(1), inputs["polarity_frames"].split(1), motion)
 
     def _tokens(self, numbers: list[int]) -> Tensor:
         """The (n, P, D) tokens of frames. These frames stay in memory."""
         if missing := sorted({n for n in numbers if n not in self.frames or self.frames[n].tokens is None}):
             for chunk in self._read(missing, "Keyframes"):
-                self._see(list(chunk.values()), to_the_end=True)
+                self._see(list(chunk.values()))
                 self.frames |= {missing[step]: frame for step, frame in chunk.items()}
         return torch.cat([_computed(self.frames[number].tokens) for number in numbers])
 
-    def _see(self, frames: list[_Frame], to_the_end: bool) -> None:
-        """Run the ViT: to the end for tokens, or else only if and as far as the heat head needs it."""
-        model = self.model
-        if not to_the_end:
-            frames = [frame for frame in frames if frame.heat is None and model.heat_head is not None]
+    def _see(self, frames: list[_Frame]) -> None:
+        """Run the ViT, for the language model's tokens and for the heat head."""
         if not frames:
             return
         pictures, polarity = torch.cat([f.picture for f in frames]), torch.cat([f.polarity for f in frames])
-        patches, heat_patches = model.encode_vision(pictures, polarity, to_the_end)
-        tokens = None if patches is None else model.project(patches)
-        heat = model.heat_frames(heat_patches)
+        motion = None if frames[0].motion is None else torch.cat([_computed(f.motion) for f in frames])
+        patches, heat_patches = self.model.encode_vision(pictures, polarity)
+        tokens, heat = self.model.project(patches), self.model.heat_frames(heat_patches, motion)
         for index, frame in enumerate(frames):
             frame.tokens, frame.heat = (None if part is None else part[index : index + 1] for part in (tokens, heat))
 

@@ -37,7 +37,8 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
         use_adapter: Whether the paper's adapter follows the projector.
         separate_seg_token: Whether the [SEG] rows of the language model's embedding and head are held apart.
         heat_vision_layers, heat_text_layers: The heat head reads the states after this many layers of the ViT and of
-            the language model. With none there is no heat head, and SAM2 is prompted by the [SEG] vector alone.
+            the language model. The first list ends with the ViT's last layer and the second starts with 0. With none
+            there is no heat head, and SAM2 is prompted by the [SEG] vector alone.
         heat_width: The width of the heat head.
         heat_floor: Where a heat map's logits all lie below this, the object counts as absent and its mask is empty.
         bce_weight, dice_weight, heat_weight: The weights of these losses beside the text's cross-entropy.
@@ -70,7 +71,7 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
     separate_seg_token: bool = False
     heat_vision_layers: list[int] | tuple[int, ...] = ()
     heat_text_layers: list[int] | tuple[int, ...] = ()
-    heat_width: int = 128
+    heat_width: int = 96
     heat_floor: float | int | None = None
     bce_weight: float | int = 2.0
     dice_weight: float | int = 0.5
@@ -92,3 +93,8 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
         for layers, backbone in (self.heat_vision_layers, vision), (self.heat_text_layers, text):
             if not all(0 <= layer <= backbone.num_hidden_layers for layer in layers):
                 raise ValueError(f"heat layers {layers} must lie in 0..{backbone.num_hidden_layers}")
+        ends = [*self.heat_vision_layers[-1:], *self.heat_text_layers[:1]]
+        if ends not in ([], [vision.num_hidden_layers, 0]):
+            raise ValueError(
+                f"heat_vision_layers must end with {vision.num_hidden_layers}, heat_text_layers start at 0"
+            )

@@ -39,6 +39,11 @@ class Stem(nn.Module):
         return sum(terms[1:], terms[0])
 
 
+def polarity_kernels(rgb_kernels: Tensor) -> Tensor:
+    """The paper's stem: both polarities start from the mean of the three colours' (width, 3, k, k) kernels."""
+    return rgb_kernels.mean(dim=1, keepdim=True).expand(-1, 2, -1, -1)
+
+
 class Adapter(nn.Module):
     """The paper's residual MLP on visual tokens. It starts as the identity."""
 

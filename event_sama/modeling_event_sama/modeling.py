@@ -55,6 +55,7 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         traces: Tensor | None = None,
         pixel_values: Tensor | None = None,
         polarity_frames: Tensor | None = None,
+        motion: Tensor | None = None,
         encoding: ClipEncoding | None = None,
         frame_counts: list[int] | None = None,
         shown_frames: list[list[int]] | None = None,
@@ -75,7 +76,7 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         """Read a batch of B conversations, each about its own clip.
 
         Args:
-            traces, pixel_values, polarity_frames: The frames of all clips, one clip after another.
+            traces, pixel_values, polarity_frames, motion: The frames of all clips, one clip after another.
             encoding: `encode_clip` of those frames, in their place.
             frame_counts: How many of the frames each item has.
             shown_frames, mask_frames: Per item, which of its frames the language model sees and which get masks.
@@ -94,7 +95,7 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
             else:
                 if encoding is None:
                     masked = _in_batch(mask_frames, frame_counts)
-                    encoding = self.encode_clip(traces, pixel_values, polarity_frames, masked)
+                    encoding = self.encode_clip(traces, pixel_values, polarity_frames, motion, masked)
                 visual_tokens = self.visual_tokens(encoding, frame_counts, shown_frames, turns)
             inputs_embeds = self.embed(input_ids, visual_tokens)
 
@@ -177,7 +178,8 @@ class EventSamaModel(WithModelCard, EventSamaParts, GenerationMixin):
         frame_counts: list[int],
     ) -> tuple[list[Tensor], list[Tensor] | None]:
         """Per item, the mask logits and the heat of its prompts on its mask frames, each (N, T, h, w)."""
-        features, heat_frames = self.segmenter.narrow(encoding.features), self.heat_frames(encoding.heat_patches)
+        features = self.segmenter.narrow(encoding.features)
+        heat_frames = self.heat_frames(encoding.heat_patches, encoding.motion)
         if len(features[0]) != sum(frame_counts):
             raise ValueError(f"there are {frame_counts} mask frames, but SAM2's features of {len(features[0])}")
         if queries is not None and (len(queries) != len(prompts) or heat_frames is None):

@@ -37,11 +37,13 @@ class ClipEncoding:
         patches: (F, h * w, width), the ViT's output, before the projector.
         heat_patches: (M, layers, h * w, width) for the heat head, if there is one.
         features: SAM2's feature maps of the M frames, or None if no mask is wanted.
+        motion: (M, 3, m, m) for the heat head, if the processor makes it.
     """
 
     patches: Tensor
     heat_patches: Tensor | None = None
     features: Features | None = None
+    motion: Tensor | None = None
 
 
 class EventSamaParts(PreTrainedModel):
@@ -106,8 +108,8 @@ class EventSamaParts(PreTrainedModel):
             raise ValueError("the model needs `pixel_values`, or `traces` and a renderer")
         return self.renderer(traces).expand(-1, 3, -1, -1)
 
-    def encode_vision(self, pictures: Tensor, polarity_frames: Tensor | None, to_the_end: bool = True) -> VisionStates:
-        """The ViT's states. Without `to_the_end` it stops at the last layer that the heat head reads."""
+    def encode_vision(self, pictures: Tensor, polarity_frames: Tensor | None) -> VisionStates:
+        """The ViT's states."""
         config, size, dtype = self.config, self.vision_tower.image_size, self.vision_tower.dtype
         if polarity_frames is not None and config.stem_polarity and polarity_frames.shape[-2:] != (size, size):
             raise ValueError(f"the ViT takes polarity frames of side {size}, not {polarity_frames.shape[-1]}")
@@ -115,7 +117,7 @@ class EventSamaParts(PreTrainedModel):
             normalise(pictures, size, config.image_mean, config.image_std).to(dtype) if config.stem_picture else None,
             None if polarity_frames is None else polarity_frames.to(dtype),
         )
-        return self.vision_tower(grid, config.heat_vision_layers, to_the_end)
+        return self.vision_tower(grid, config.heat_vision_layers)
 
     def project(self, patches: Tensor) -> Tensor:
         """The ViT's (T, h * w, width) output as (T, P, D) tokens of the language model."""
@@ -132,6 +134,7 @@ class EventSamaParts(PreTrainedModel):
         traces: Tensor | None = None,
         pixel_values: Tensor | None = None,
         polarity_frames: Tensor | None = None,
+        motion: Tensor | None = None,
         mask_frames: list[int] | None = None,
     ) -> ClipEncoding:
         """Both encoders over any number of frames, a few at a time. Only `mask_frames` go through SAM2."""
@@ -154,6 +157,7 @@ class EventSamaParts(PreTrainedModel):
             torch.cat(patches),
             None if self.heat_head is None else torch.cat(heat_patches)[mask_frames],
             tuple(torch.cat(level) for level in zip(*features, strict=True)),
+            None if motion is None else motion[mask_frames],
         )
 
     # Language
@@ -237,16 +241,17 @@ class EventSamaParts(PreTrainedModel):
             raise ValueError("the heat head needs `expression_ids` and `expression_mask`, one row for each [SEG]")
         return self.heat_head.encode_text(self.expression_states(expression_ids), expression_mask)
 
-    def heat_frames(self, heat_patches: Tensor | None) -> Tensor | None:
-        """(T, C, h, w) frames for `locate`, or None without a heat head."""
-        return None if self.heat_head is None or heat_patches is None else self.heat_head.encode_frames(heat_patches)
+    def heat_frames(self, heat_patches: Tensor | None, motion: Tensor | None) -> Tensor | None:
+        """(T, h * w, C) frames for `locate`, or None without a heat head."""
+        if self.heat_head is None or heat_patches is None:
+            return None
+        return self.heat_head.encode_frames(heat_patches, motion)[0]
 
     def locate(self, frames: Tensor | None, queries: Tensor | None) -> Tensor | None:
         """The (T, N, H, W) heat of every query in every frame, or None without a heat head."""
         if self.heat_head is None or frames is None or queries is None:
             return None
-        pairs = frames.repeat_interleave(len(queries), dim=0), queries.repeat(len(frames), 1)
-        return self.heat_head(*pairs).unflatten(0, (len(frames), len(queries)))[:, :, 0]
+        return self.heat_head(frames, queries.expand(len(frames), -1, -1))
 
     @staticmethod
     def hints(heat: Tensor | None) -> dict[str, Tensor]:

@@ -63,21 +63,26 @@ class Segmenter(Sam2VideoModel):
         return self.mask_decoder.conv_s0(fine), self.mask_decoder.conv_s1(middle), coarse
 
     def decode(
-        self, features: Features, prompts: Tensor, boxes: Tensor | None = None, mask_prompts: Tensor | None = None
+        self,
+        features: Features,
+        prompts: Tensor | None,
+        boxes: Tensor | None = None,
+        mask_prompts: Tensor | None = None,
     ) -> Masks:
         """Segment N objects in each of T frames, every frame on its own.
 
         Args:
             features: from `encode` or `narrow`.
-            prompts: (T, N, C) language vectors.
+            prompts: (T, N, C) language vectors, or None for boxes alone.
             boxes: (T, N, 4) corners x0, y0, x1, y1 in 0..1.
             mask_prompts: (T, N, h, w) logits of any size.
         """
         fine, middle, coarse = self.narrow(features)
-        if prompts.ndim != 3 or len(prompts) != len(coarse):
-            raise ValueError(f"{len(coarse)} frames need prompts of shape ({len(coarse)}, N, C), not {prompts.shape}")
+        given = boxes if prompts is None else prompts
+        if given is None or given.ndim != 3 or len(given) != len(coarse):
+            raise ValueError(f"{len(coarse)} frames need prompts of shape ({len(coarse)}, N, C)")
         image = coarse + self.no_memory_embedding.view(-1, 1, 1)
-        image = image[:, None].expand(-1, prompts.shape[1], -1, -1, -1)
+        image = image[:, None].expand(-1, given.shape[1], -1, -1, -1)
         return self.decode_conditioned(image, fine, middle, prompts, boxes, mask_prompts)
 
     def decode_conditioned(

@@ -20,7 +20,7 @@ from transformers import (
 )
 
 from event_sama.modeling_event_sama.configuration import FORMAT_VERSION, EventSamaConfig
-from event_sama.modeling_event_sama.layers import Adapter
+from event_sama.modeling_event_sama.layers import Adapter, polarity_kernels
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.segmenter import Segmenter, at_image_size
 from event_sama.processing.atomic import atomic_path
@@ -35,20 +35,24 @@ SAM2_REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 WEIGHTS = Path(__file__).parents[1] / "assets" / "starter.safetensors"
 VISION_SIZE = 384
 PICTURE_SIZE = 512
+MOTION_SIZE = 48
 RENDERER_WIDTHS = (24, 40, 64, 96, 128)
 
 
 def starter_processor() -> EventProcessor:
     tokenizer = AutoTokenizer.from_pretrained(SMOLVLM, revision=SMOLVLM_REVISION)
     tokenizer.add_tokens([SEG], special_tokens=True)
-    extractor = EventFeatureExtractor(picture_size=PICTURE_SIZE, polarity_size=VISION_SIZE)
+    extractor = EventFeatureExtractor(picture_size=PICTURE_SIZE, polarity_size=VISION_SIZE, motion_size=MOTION_SIZE)
     # Left to itself, so small a language model answers some odd sentences in words. The heat head says what is absent.
     settings: dict[str, Any] = {"tokens_per_frame": 36, "num_shown": 4, "segment_answer": f"{SEG}."}
     return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), **settings)
 
 
-def assemble_starter(weights: str | Path | None = WEIGHTS) -> tuple[EventSamaModel, EventProcessor]:
-    """The starter in float32. `weights` holds its trained parts by state-dict key; with None they are untrained."""
+def assemble_starter(weights: str | Path | None = WEIGHTS, **changes: Any) -> tuple[EventSamaModel, EventProcessor]:
+    """The starter in float32. `weights` holds its trained parts by state-dict key; with None they are untrained.
+
+    `changes` are values of its config. With `stem_picture=False` the ViT reads polarity frames, as in the paper.
+    """
     trained = {} if weights is None else load_file(weights)
     processor = starter_processor()
     tokenizer = processor.tokenizer
@@ -68,11 +72,17 @@ def assemble_starter(weights: str | Path | None = WEIGHTS) -> tuple[EventSamaMod
         renderer_widths=RENDERER_WIDTHS,
         stem_picture=True,
         separate_seg_token=True,
-        heat_vision_layers=[7, 11],
-        heat_text_layers=[0, 16],
+        heat_vision_layers=[7, 12],
+        heat_text_layers=[0, 12],
         heat_floor=-4,
     )
+    config.update(changes)
     state = _smolvlm_weights(vlm, VISION_SIZE // vision.patch_size) | sam2.state_dict(prefix="segmenter.")
+    if config.stem_picture:
+        state["stem.polarity.weight"] = torch.zeros_like(polarity_kernels(state["stem.picture.weight"]))
+    else:
+        state["stem.polarity.weight"] = polarity_kernels(state.pop("stem.picture.weight")).contiguous()
+        state["stem.polarity.bias"] = state.pop("stem.picture.bias")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # whatever is not trained starts alike everywhere
         state |= _silent_parts(config) | {key: tensor.float() for key, tensor in trained.items()}
@@ -114,9 +124,8 @@ def _declared_fields(config: PreTrainedConfig) -> dict[str, Any]:
 
 def _silent_parts(config: EventSamaConfig) -> dict[str, Tensor]:
     """The parts that start without effect. The [SEG] vector is one, since the decoder is first trained without it."""
-    vision, width = config.vision_config, config.get_text_config().hidden_size
+    width = config.get_text_config().hidden_size
     return Adapter(width).state_dict(prefix="adapter.") | {
-        "stem.polarity.weight": torch.zeros(vision.hidden_size, 2, vision.patch_size, vision.patch_size),
         "seg_projection.2.weight": torch.zeros(config.segmenter_config.mask_decoder_config.hidden_size, width),
     }
 

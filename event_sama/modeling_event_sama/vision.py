@@ -21,7 +21,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class VisionStates(NamedTuple):
-    patches: Tensor | None  # (T, h * w, width): the tower's output
+    patches: Tensor  # (T, h * w, width): the tower's output
     heat_patches: Tensor | None  # (T, layers, h * w, width): the states that the heat head reads
 
 
@@ -42,19 +42,17 @@ class Tower(ABC):
     def finish(self, states: Tensor) -> Tensor:
         """The norm after the last layer."""
 
-    def forward(self, grid: Tensor, heat_layers: Sequence[int] = (), to_the_end: bool = True) -> VisionStates:
+    def forward(self, grid: Tensor, heat_layers: Sequence[int] = ()) -> VisionStates:
         """Encode the stem's (T, width, h, w) output, keeping the states after `heat_layers` layers."""
         count = grid.shape[2] * grid.shape[3]  # a class token, if there is one, comes before the patches
         states = self.start(grid)
         kept = {0: states}
-        for index in range(self.depth if to_the_end else max(heat_layers)):
+        for index in range(self.depth):
             states = self.step(index, states)
             if index + 1 in heat_layers:
                 kept[index + 1] = states
         heat = [kept[layer][:, -count:].to(states.device) for layer in heat_layers]
-        return VisionStates(
-            self.finish(states)[:, -count:] if to_the_end else None, torch.stack(heat, dim=1) if heat else None
-        )
+        return VisionStates(self.finish(states)[:, -count:], torch.stack(heat, dim=1) if heat else None)
 
 
 class _GridToSequence(nn.Module):

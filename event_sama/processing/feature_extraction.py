@@ -23,24 +23,27 @@ class EventFeatureExtractor(FeatureExtractionMixin):
     """Makes a polarity frame and a picture of the events at each requested time.
 
     The outputs are `polarity_frames`, (T, 2, polarity_size, polarity_size) counts as asinh(x) / 4, and either
-    `traces`, (T, 8, picture_size, picture_size) for the renderer, or `pixel_values`, (T, 3, ...) in 0..1.
+    `traces`, (T, 8, picture_size, picture_size) for the renderer, or `pixel_values`, (T, 3, ...) in 0..1. With a
+    `motion_size` there is also `motion`, (T, 3, motion_size, motion_size), as `motion_around` makes it.
 
     Args:
         picture: "traces", or the paper's "pseudo_rgb".
         picture_size: Side of the picture.
         polarity_size: Side of the polarity frames, which is the vision tower's input size.
+        motion_size: Side of the motion fields, which only a heat head reads, or None for none.
         window_us: Length of a polarity frame and the traces' unit of time. None matches it to the event rate.
         remove_hot_pixels: Whether to leave out pixels that fire far more often than their neighbours.
         merge_polarities: Whether both channels hold the mean of ON and OFF, as in the paper's ablation.
     """
 
-    model_input_names = ("polarity_frames", "traces", "pixel_values")
+    model_input_names = ("polarity_frames", "traces", "pixel_values", "motion")
 
     def __init__(
         self,
         picture: str = "traces",
         picture_size: int = 512,
         polarity_size: int = 448,
+        motion_size: int | None = None,
         window_us: int | None = None,
         remove_hot_pixels: bool = True,
         merge_polarities: bool = False,
@@ -52,6 +55,7 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         self.picture = picture
         self.picture_size = picture_size
         self.polarity_size = polarity_size
+        self.motion_size = motion_size
         self.window_us = window_us
         self.remove_hot_pixels = remove_hot_pixels
         self.merge_polarities = merge_polarities
@@ -94,6 +98,7 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         self, events: EventSource, times_us: Sequence[int], survey: "Survey"
     ) -> Iterator[dict[str, torch.Tensor]]:
         from event_sama.processing.frames import count_around, pseudo_rgb
+        from event_sama.processing.motion import motion_around
         from event_sama.processing.traces import iter_traces
 
         traces = iter_traces(events, times_us, survey.window_us, self.picture_size, survey.hot_pixels)
@@ -106,6 +111,8 @@ class EventFeatureExtractor(FeatureExtractionMixin):
                 frame["traces"] = _resize(torch.from_numpy(next(traces)).permute(2, 0, 1), self.picture_size)
             else:
                 frame["pixel_values"] = self._pixels(pseudo_rgb(counts))
+            if self.motion_size:
+                frame["motion"] = torch.from_numpy(motion_around(events, time_us, survey, self.motion_size))[None]
             yield frame
 
     def _pixels(self, image: NDArray[np.uint8]) -> torch.Tensor:

@@ -18,8 +18,8 @@ OPACITY = 0.45
 class Overlay:
     """Draws the frames of one recording. Each label has its own colour."""
 
-    def __init__(self, width: int, height: int, labels: Sequence[str]) -> None:
-        scale = np.clip(max(width, height), *SIDES) / max(width, height)
+    def __init__(self, width: int, height: int, labels: Sequence[str], sides: tuple[int, int] = SIDES) -> None:
+        scale = np.clip(max(width, height), *sides) / max(width, height)
         self.size = max(round(width * scale), 1), max(round(height * scale), 1)
         hues = (0.03 + 0.618 * number for number in range(len(labels)))  # golden steps keep neighbours apart
         self.colours = [tuple(round(255 * value) for value in colorsys.hsv_to_rgb(hue % 1, 0.85, 1)) for hue in hues]

@@ -32,7 +32,7 @@ from event_sama.processing.prompts import (
 )
 from event_sama.processing.served import ServedByPackage, auto_map
 
-FRAME_INPUTS = ("traces", "pixel_values", "polarity_frames")
+FRAME_INPUTS = ("traces", "pixel_values", "polarity_frames", "motion")
 PROTOCOL = ("num_keyframes", "num_shown", "shown", "use_aggregator", "masks_at", "prompt_every", "prompt_first")
 
 

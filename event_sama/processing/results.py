@@ -1,5 +1,6 @@
-"""Writing masks as they come: a PNG for each, `result.json` and an overlay video."""
+"""Masks for the user: as a result in memory, or written as they come, with `result.json` and an overlay video."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from event_sama.processing.outputs import new_folder, write_json
 
@@ -16,12 +18,41 @@ if TYPE_CHECKING:
     from event_sama.processing.footage import Footage
 
 FORMAT_VERSION = 1
+PREVIEW_SIDES = (320, 320)
 
 
 class MaskedFrame(NamedTuple):
     indices: list[int]  # the requested times that get these masks
     picture: "Tensor"  # (3, S, S) in 0..1: what the model saw
     masks: list[NDArray[np.bool_]]  # (H, W) for each object
+
+
+class Result(dict[str, Any]):
+    """One text's answer and masks. `previews` are RGB pictures of what the model saw, by the index of their time."""
+
+    def __init__(self, previews: dict[int, NDArray[np.uint8]], **entries: Any) -> None:
+        super().__init__(entries)
+        self.previews = previews
+
+    def picture(self) -> Image.Image:
+        """The masks over the keyframes that the language model saw, side by side."""
+        from event_sama.processing.overlay import Overlay
+
+        tracks, panels = self["tracks"] or [self["masks"]], []
+        for index, preview in self.previews.items():
+            labels = [f"{label}, at {self['times_us'][index]:,} µs" for label in self["phrases"] or [self["text"]]]
+            overlay = Overlay(tracks[0].width, tracks[0].height, labels, PREVIEW_SIDES)
+            panels.append(overlay.draw(preview, [track[index] for track in tracks]))
+        return Image.fromarray(np.hstack(panels))
+
+    def _repr_jpeg_(self) -> bytes:
+        self.picture().save(file := io.BytesIO(), "JPEG", quality=90)
+        return file.getvalue()
+
+
+def to_rgb(picture: "Tensor") -> NDArray[np.uint8]:
+    """(3, S, S) in 0..1 as (S, S, 3)."""
+    return (255 * picture.float()).round().byte().permute(1, 2, 0).cpu().numpy()
 
 
 def write_results(
@@ -55,8 +86,7 @@ def write_results(
                 png = cv2.imencode(".png", mask * np.uint8(255))[1].tobytes()
                 for index in frame.indices:
                     (root / str(number) / f"{index:05d}.png").write_bytes(png)
-            picture = (255 * frame.picture.float()).round().byte().permute(1, 2, 0).cpu().numpy()
-            yield from [overlay.draw(picture, frame.masks)] * len(frame.indices)
+            yield from [overlay.draw(to_rgb(frame.picture), frame.masks)] * len(frame.indices)
 
     with new_folder(folder) as root:
         for number in range(len(objects)):

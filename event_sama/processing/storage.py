@@ -6,7 +6,7 @@ The layout is in docs/event-files.md. Every later release must open these files,
 import json
 import os
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +35,13 @@ def write_events(
     chunks: Iterable[EventStream],
     width: int,
     height: int,
-    frame_times_us: ArrayLike | Callable[[], ArrayLike] | None = None,
+    frame_times_us: ArrayLike | None = None,
     metadata: dict[str, Any] | None = None,
 ) -> int:
     """Store `chunks`, which follow one another in time, and return the number of events.
 
     The file appears whole or not at all, and does not depend on how the events were cut into chunks.
-    `frame_times_us` and `metadata` (JSON) are read after the last chunk; the former may be a function.
+    `metadata` is stored as JSON.
     """
     width, height = check_size(width, height)
     with atomic_path(path) as partial, h5py.File(partial, "w", rdcc_nbytes=0) as file:
@@ -65,8 +65,7 @@ def write_events(
             count += len(t)
         file["index"] = np.array(index, np.int64).reshape(-1, 3)
         if frame_times_us is not None:
-            times = frame_times_us() if callable(frame_times_us) else frame_times_us
-            file["frame_times_us"] = np.asarray(times, np.int64)
+            file["frame_times_us"] = np.asarray(frame_times_us, np.int64)
         file.attrs.update(format=FORMAT, version=VERSION, width=width, height=height)
         file.attrs["metadata"] = json.dumps(metadata or {})
     return count

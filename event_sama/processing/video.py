@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +31,8 @@ def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray[np.uint8]
     padding = (0, height % 2), (0, width % 2), (0, 0)
     with atomic_path(path) as partial, av.open(str(partial), "w", options={"movflags": "faststart"}) as container:
         rate = Fraction(fps).limit_denominator(1001)
-        video = container.add_stream("libx264", rate, options={"preset": "ultrafast", "crf": "23"})
-        video.width, video.height, video.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        layout: dict[str, Any] = {"width": width + width % 2, "height": height + height % 2, "pix_fmt": "yuv420p"}
+        video = container.add_stream("libx264", rate, options={"preset": "ultrafast", "crf": "23"}, **layout)
         for frame in chain([first], frames):
             container.mux(video.encode(av.VideoFrame.from_ndarray(np.pad(frame, padding, "edge"), format="rgb24")))
         container.mux(video.encode())

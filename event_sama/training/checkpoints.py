@@ -41,6 +41,11 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def restore(checkpoint: dict[str, Any], module: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+def resume(path: Path, settings: dict[str, Any], module: nn.Module, optimizer: torch.optim.Optimizer) -> int:
+    """Restore a checkpoint that was trained with these settings, and return its step."""
+    checkpoint = read_checkpoint(path)
+    if changed := [key for key, value in checkpoint["settings"].items() if value != settings.get(key)]:
+        raise ValueError(f"{path} was trained with another {', '.join(changed)}; choose a new output_dir")
     set_optimizer_state_dict(module, optimizer, checkpoint["moments"], options=WHOLE)
     set_model_state_dict(module, checkpoint["weights"], options=WHOLE)
+    return checkpoint["step"]

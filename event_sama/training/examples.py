@@ -10,7 +10,7 @@ import torch
 from datasets import Dataset
 
 from event_sama.dataset_scripts.corpus import load_corpus, open_sample
-from event_sama.dataset_scripts.schema import Sample
+from event_sama.dataset_scripts.schema import Sample, at_frames
 from event_sama.processing.masks import MaskTrack
 from event_sama.processing.processor import EventProcessor
 from event_sama.training.recipe import SceneEntry, SourceEntry, Stage
@@ -61,8 +61,7 @@ class CorpusExamples:
         survey = extractor.survey(events)
         if still and stage.still_window_us:
             survey = replace(survey, window_us=stage.still_window_us)
-        sample |= {key: [sample[key][i] for i in frames] for key in ("frame_names", "frame_indices", "frame_times_us")}
-        sample |= {"tracks": [[track[i] for i in frames] for track in sample["tracks"]], "annotated_tracks": None}
+        sample = at_frames(sample | {"annotated_tracks": None}, frames)
         return Example(sample, dict(extractor(events, sample["frame_times_us"], survey)))
 
 
@@ -98,16 +97,16 @@ class SceneExamples:
         return f"{self.root.resolve()} {self.entry.model_dump_json(exclude={'count', 'repeats'})} {index}"
 
     def load(self, index: int, chance: np.random.Generator) -> Example:
-        rng = np.random.default_rng([self.entry.seed, index])
-        scene = self.draw(rng)
+        drawing, asking = np.random.default_rng([self.entry.seed, index]).spawn(2)
+        scene = self.draw(drawing, self.entry.events)
         size, frames = SCENE_MASK_SIZE, list(range(len(scene.times_us)))
-        masks = [_shrink(thing.masks * np.uint8(255), size) > 127 for thing in scene.things]
+        things = [replace(thing, masks=_shrink(thing.masks * np.uint8(255), size) > 127) for thing in scene.things]
         sample = Sample(
             id=str(index), source=self.name, split="train", media="", kind="frames" if len(frames) > 1 else "image",
             height=size, width=size, annotated_height=size, annotated_width=size, annotated_tracks=None,
             frame_names=list(map(str, frames)), frame_indices=frames, frame_times_us=scene.times_us,
-            tracks=[MaskTrack.from_masks(track, size, size).counts for track in masks],
-            turns=ask(scene.things, rng),
+            tracks=[MaskTrack.from_masks(thing.masks, size, size).counts for thing in things],
+            turns=ask(things, asking),
         )  # fmt: skip
         grey = torch.from_numpy(_shrink(scene.grey, self.extractor.picture_size))[:, None]
         return Example(sample, {**self.extractor(scene.events, scene.times_us), "grey": grey})

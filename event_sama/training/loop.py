@@ -16,8 +16,8 @@ from accelerate import Accelerator
 from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
-from event_sama.training.checkpoints import read_checkpoint, restore, save_checkpoint
-from event_sama.training.examples import open_examples
+from event_sama.training.checkpoints import resume, save_checkpoint
+from event_sama.training.examples import Example, open_examples
 from event_sama.training.mix import Mix
 from event_sama.training.objectives.base import Objective
 from event_sama.training.parts import parameters_of
@@ -26,6 +26,8 @@ from event_sama.training.recipe import Stage
 MAX_SKIPPED = 10  # steps in a row whose loss or gradient is not finite
 # Options that do not change the weights, and so may differ when a run is resumed.
 INCIDENTAL = {"corpus", "workers", "cache", "gradient_checkpointing", "validation", "log_every", "save_every"}
+
+MicroBatch = tuple[list[Example], np.random.Generator]
 
 
 def learning_rate(stage: Stage, step: int, steps: int) -> float:
@@ -63,8 +65,7 @@ def run_stage(
         validate: Scores the latest checkpoint.
     """
     stage, path = objective.stage, folder / f"{objective.stage.name}.pt"
-    parts, uneven = divmod(stage.batch_size, stage.micro_batch_size * accelerator.num_processes)
-    if uneven:
+    if stage.batch_size % (stage.micro_batch_size * accelerator.num_processes):
         raise ValueError(
             f"batch_size {stage.batch_size} is no multiple of micro_batch_size {stage.micro_batch_size} "
             f"times {accelerator.num_processes} processes"
@@ -72,46 +73,20 @@ def run_stage(
     mix = open_mix(objective, folder)
     steps = stage.steps or math.ceil(stage.epochs * mix.epoch_size / stage.batch_size)
     settings = origin | stage.model_dump(mode="json", exclude=INCIDENTAL) | {"examples": mix.epoch_size}
+    if not path.exists():
+        objective.begin(mix.prepared(mix[position], objective.prepare) for position in range(mix.epoch_size))
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trained, stage.learning_rate, weight_decay=stage.weight_decay)
     module, prepared_optimizer = accelerator.prepare(objective, optimizer)
+    first = resume(path, settings, module, optimizer) if path.exists() else 0
 
-    first = 0
-    if path.exists():
-        checkpoint = read_checkpoint(path)
-        if changed := [key for key, value in checkpoint["settings"].items() if value != settings.get(key)]:
-            raise ValueError(f"{path} was trained with another {', '.join(changed)}; choose a new output_dir")
-        restore(checkpoint, module, optimizer)
-        first = checkpoint["step"]
-    drawn = mix.count(0, first * stage.batch_size)
-
-    def micro_batches() -> Iterator[list[int]]:
-        size = stage.micro_batch_size
-        starts = range(first * stage.batch_size, steps * stage.batch_size, size)
-        return (
-            [*range(start, start + size)] for start in starts[accelerator.process_index :: accelerator.num_processes]
-        )
-
-    batches = iter(DataLoader(mix, batch_sampler=micro_batches(), collate_fn=list, num_workers=stage.workers))
+    batches = _micro_batches(objective, mix, range(first, steps), accelerator)
+    drawn, skipped = mix.count(0, first * stage.batch_size), 0
     figures: dict[str, list[float]] = defaultdict(list)
-    skipped = 0
     bar = tqdm(range(first, steps), stage.name, steps, initial=first, disable=not accelerator.is_main_process)
     for step in bar:
-        total = torch.zeros((), device=accelerator.device)
-        for part in range(parts):
-            draws = next(batches)
-            examples = [mix.prepared(draw, objective.prepare) for draw in draws]
-            rng = np.random.default_rng([stage.seed, 1, draws[0].position])
-            torch.manual_seed(int(rng.integers(2**63)))  # so that chance depends on the position alone
-            with nullcontext() if part == parts - 1 else accelerator.no_sync(module):
-                losses = module(examples, rng)
-                accelerator.backward(losses["loss"] / parts)
-            total += losses.pop("loss").detach() / parts
-            for name, value in losses.items():
-                figures[name].append(value.item())
+        loss = _accumulate(module, stage, batches, accelerator, figures)
         drawn += mix.count(step * stage.batch_size, (step + 1) * stage.batch_size)
-
-        loss = accelerator.reduce(total, "mean").item()
         norm = accelerator.clip_grad_norm_(module.parameters(), stage.max_grad_norm).item()
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(stage, step, steps)
@@ -139,6 +114,38 @@ def run_stage(
             bar.set_postfix(loss=record.get("loss"), refresh=False)
             _log(record, stage, done, folder, accelerator)
             figures.clear()
+
+
+def _micro_batches(objective: Objective, mix: Mix, steps: range, accelerator: Accelerator) -> Iterator[MicroBatch]:
+    """This process's share of the steps' examples. Chance depends on their position alone."""
+    stage, size = objective.stage, objective.stage.micro_batch_size
+    starts = range(steps.start * stage.batch_size, steps.stop * stage.batch_size, size)
+    ours = ([*range(start, start + size)] for start in starts[accelerator.process_index :: accelerator.num_processes])
+    for draws in DataLoader(mix, batch_sampler=ours, collate_fn=list, num_workers=stage.workers):
+        examples = [mix.prepared(draw, objective.prepare) for draw in draws]
+        rng = np.random.default_rng([stage.seed, 1, draws[0].position])
+        torch.manual_seed(int(rng.integers(2**63)))
+        yield examples, rng
+
+
+def _accumulate(
+    module: torch.nn.Module,
+    stage: Stage,
+    batches: Iterator[MicroBatch],
+    accelerator: Accelerator,
+    figures: dict[str, list[float]],
+) -> float:
+    """One step's gradients. Returns its loss over all processes, and adds the objective's other terms to `figures`."""
+    parts = stage.batch_size // (stage.micro_batch_size * accelerator.num_processes)
+    total = torch.zeros((), device=accelerator.device)
+    for part in range(parts):
+        with nullcontext() if part == parts - 1 else accelerator.no_sync(module):
+            losses = module(*next(batches))
+            accelerator.backward(losses["loss"] / parts)
+        total += losses.pop("loss").detach() / parts
+        for name, value in losses.items():
+            figures[name].append(value.item())
+    return accelerator.reduce(total, "mean").item()
 
 
 def _log(record: dict[str, Any], stage: Stage, step: int, folder: Path, accelerator: Accelerator) -> None:

@@ -57,6 +57,7 @@ class SceneEntry(Entry):
     scenes: Literal["stills", "clips"]
     root: Path
     count: PositiveInt
+    events: Literal["sensor", "paper"] = "sensor"
     seed: NonNegativeInt = 0
 
 

@@ -74,9 +74,8 @@ def _load(
     """
     torch.manual_seed(recipe.stages[0].seed)
     if recipe.model == "untrained-starter":
-        if recipe.config:
-            raise ValueError("`config` changes a checkpoint as it loads, and untrained-starter is none")
-        model, processor = assemble_starter(None)
+        _changed(EventSamaModel.config_class(), recipe.config, "config")  # refuses an unknown option
+        model, processor = assemble_starter(None, **recipe.config)
     else:
         folder = cached_starter() if recipe.model == "starter" else recipe.model
         config = _changed(EventSamaModel.config_class.from_pretrained(folder), recipe.config, "config")

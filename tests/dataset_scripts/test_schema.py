@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from source_trees import BUILDERS, H, W, square
 
-from event_sama.dataset_scripts.schema import place, resize, run_lengths, target_tracks, unite
+from event_sama.dataset_scripts.schema import place, target_tracks
 from event_sama.dataset_scripts.sources import read_source
+from event_sama.processing.codes import resize, run_lengths, unite
 from event_sama.processing.masks import decode_mask, encode_mask
 
 stacks = arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=40))

@@ -9,6 +9,7 @@ from transformers import AutoModel
 from event_sama.modeling_event_sama.losses import mask_losses
 from event_sama.modeling_event_sama.vision import group_patches
 from event_sama.pipeline import EventSegmentationPipeline
+from event_sama.processing.processor import FRAME_INPUTS
 from event_sama.processing.prompts import Region, Turn
 
 TRAINED = {
@@ -58,7 +59,7 @@ def test_an_encoding_stands_in_for_pixels(family):
     model, processor = tiny(family)
     batch = processor.collate(mixed_items(processor))
     expected = model(**batch).mask_logits
-    frames = {name: batch.pop(name, None) for name in ("traces", "pixel_values", "polarity_frames")}
+    frames = {name: batch.pop(name, None) for name in FRAME_INPUTS}
     encoding = model.encode_clip(**frames, mask_frames=[1, 9, 13])
     torch.testing.assert_close(model(**batch, encoding=encoding).mask_logits, expected)
 
@@ -159,6 +160,7 @@ def test_mask_losses_on_known_masks():
         ({"format_version": 2}, "upgrade"),
         ({"heat_text_layers": [9]}, "heat layers"),
         ({"heat_text_layers": []}, "both"),
+        ({"heat_vision_layers": [1]}, "must end with 2"),
     ],
 )
 def test_bad_configs_are_refused(values, message):

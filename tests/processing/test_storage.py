@@ -30,7 +30,7 @@ def test_the_bytes_do_not_depend_on_the_chunks(tmp_path):
     events = random_events()
     with small_blocks(64):
         write_events(tmp_path / "a.h5", [events], 240, 180, [5])
-        write_events(tmp_path / "b.h5", [events[:3], events[3:3], events[3:200], events[200:]], 240, 180, lambda: [5])
+        write_events(tmp_path / "b.h5", [events[:3], events[3:3], events[3:200], events[200:]], 240, 180, [5])
     assert (tmp_path / "a.h5").read_bytes() == (tmp_path / "b.h5").read_bytes()
 
 

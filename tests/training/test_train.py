@@ -162,7 +162,7 @@ def test_a_loss_that_is_not_finite_reaches_no_checkpoint(tmp_path, monkeypatch):
 
 
 def test_cached_encodings_give_the_losses_of_fresh_ones(tmp_path):
-    options = "model=starter-tiny", "random_frames=false", "train=[heat_head, seg_projection]", "log_every=1"
+    options = "model=starter-tiny", "train=[heat_head, seg_projection]", "log_every=1"
     for cache in "true", "false":
         run("finetune", tmp_path / cache, *options, f"cache={cache}")
     cached, fresh = ([record["loss"] for record in records(tmp_path / cache)] for cache in ("true", "false"))
@@ -239,15 +239,7 @@ def run_documented(block, home):
         assert main(words + ["--workers", "1"] * (words[0] in ("manifest", "convert"))) == 0
 
 
-def test_the_documented_fine_tuning(home, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(home / "sources/recordings", "my-data")
-    run_documented(0, home)
-    changed = moved(load_file("runs/finetune/model/model.safetensors"), home / "starter-tiny")
-    assert {key.split(".")[0] for key in changed} == {"heat_head", "seg_projection", "segmenter"}
-
-
-@pytest.mark.parametrize("block", [1, 2], ids=["sensor", "paper"])
+@pytest.mark.parametrize("block", [0, 1], ids=["sensor", "paper"])
 def test_the_documented_route_from_real_clips_to_scores(block, shared, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for split in "train", "valid":  # the first four frames of one clip each

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.schema import Media, Size, expression_turn, run_lengths
+from event_sama.dataset_scripts.schema import Media, expression_turn
 from event_sama.dataset_scripts.sources.coco import annotated
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks, coded
+from event_sama.processing.codes import Size, run_lengths
 from event_sama.processing.readers import open_events
 
 MOUSESIS_VAL = ("03", "04", "12", "25")

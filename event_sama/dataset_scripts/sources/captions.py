@@ -7,11 +7,12 @@ from typing import Any
 
 from PIL import Image
 
-from event_sama.dataset_scripts.schema import Media, Size, dialogue_turn
+from event_sama.dataset_scripts.schema import Media, dialogue_turn
 from event_sama.dataset_scripts.sources.coco import annotated
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks
+from event_sama.processing.codes import Size
 from event_sama.processing.prompts import SEG
 
 QUESTION = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from event_sama.dataset_scripts.schema import Media, Turn, dialogue_turn
+from event_sama.dataset_scripts.schema import Media, SampleTurn, dialogue_turn
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks
@@ -45,7 +45,7 @@ def _rounds(scan: Scan, name: object, messages: Sequence[dict[str, str]]) -> lis
     return rounds
 
 
-def _dialogue(scan: Scan, name: object, record: dict[str, Any]) -> list[Turn]:
+def _dialogue(scan: Scan, name: object, record: dict[str, Any]) -> list[SampleTurn]:
     return [dialogue_turn(number, *texts) for number, texts in enumerate(_rounds(scan, name, record["conversations"]))]
 
 

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from event_sama.dataset_scripts.schema import Media, Size, expression_turn
+from event_sama.dataset_scripts.schema import Media, expression_turn
 from event_sama.dataset_scripts.sources.scan import Item, Scan
 from event_sama.dataset_scripts.sources.tracks import Tracks, coded
+from event_sama.processing.codes import Size
 from event_sama.processing.masks import read_mask
 from event_sama.processing.readers import open_recording
 from event_sama.processing.recording import ReaderOptions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from event_sama.dataset_scripts.schema import Media, Turn, dialogue_turn
+from event_sama.dataset_scripts.schema import Media, SampleTurn, dialogue_turn
 from event_sama.dataset_scripts.sources.chat import without_media_markers
 from event_sama.dataset_scripts.sources.files import inside
 from event_sama.dataset_scripts.sources.origins import SAV_STEP
@@ -60,7 +60,7 @@ class _Video:
     def cut(self, id: str, split: str, rounds: Sequence[int] = (), objects: Sequence[str] = ()) -> Iterator[Item]:
         """The sample of some rounds and descriptions, with only the tracks that they use, unless none is usable."""
         tracks = Tracks(len(self.media.frames))
-        turns: list[Turn] = []
+        turns: list[SampleTurn] = []
         for number in rounds:
             with self.scan.item(f"{self.media.path}, round {number}"):
                 turns += self._round(number, tracks)
@@ -78,7 +78,7 @@ class _Video:
         masks = self.mask_dict[str(key)]
         return tracks.add(str(key), masks["segmentations"] if isinstance(masks, dict) else masks)
 
-    def _round(self, number: int, tracks: Tracks) -> Iterator[Turn]:
+    def _round(self, number: int, tracks: Tracks) -> Iterator[SampleTurn]:
         asked, answered = self.record["conversation"][2 * number : 2 * number + 2]
         question, answer = without_media_markers(asked["value"]), answered["value"].strip()
         regions = self.record["obj_masks"][number]
@@ -101,7 +101,7 @@ class _Video:
                 "grounded",
             )
 
-    def _description(self, name: str, tracks: Tracks) -> Iterator[Turn]:
+    def _description(self, name: str, tracks: Tracks) -> Iterator[SampleTurn]:
         bare = name.strip("<>")
         key = self.record["anno_map"][int(bare.removeprefix("obj"))]
         if str(key) == "-1":

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
-from event_sama.dataset_scripts.schema import Media, Sample, Turn
+from event_sama.dataset_scripts.schema import Media, Sample, SampleTurn
 from event_sama.dataset_scripts.sources.files import first_existing, inside, load
 from event_sama.dataset_scripts.sources.origins import ORIGINS
 from event_sama.dataset_scripts.sources.tracks import Tracks
@@ -116,7 +116,7 @@ class Scan:
         id: object,
         split: str,
         media: Media,
-        turns: list[Turn],
+        turns: list[SampleTurn],
         tracks: Tracks | None = None,
         frame_indices: Sequence[int] | None = None,
         frame_times_us: Sequence[int] = (),

@@ -6,7 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 from pycocotools import mask as coco
 
-from event_sama.dataset_scripts.schema import Size, Track, resize, unite
+from event_sama.dataset_scripts.schema import Track
+from event_sama.processing.codes import Size, resize, unite
 from event_sama.processing.masks import encode_mask
 
 MAX_SIDE = 16384

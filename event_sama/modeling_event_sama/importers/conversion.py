@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
 from transformers import GenerationConfig, PreTrainedTokenizerBase
 
 from event_sama.modeling_event_sama import starter
@@ -13,7 +12,7 @@ from event_sama.modeling_event_sama.configuration import EventSamaConfig
 from event_sama.modeling_event_sama.importers import backbones, vocabularies
 from event_sama.modeling_event_sama.importers.files import Tensors
 from event_sama.modeling_event_sama.importers.names import ADAPTER, STEM, rename
-from event_sama.modeling_event_sama.layers import Adapter
+from event_sama.modeling_event_sama.layers import Adapter, polarity_kernels
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.processing.feature_extraction import EventFeatureExtractor
 from event_sama.processing.processor import EventProcessor
@@ -57,11 +56,6 @@ RECIPES = {
 def reads_events(tensors: Tensors) -> bool:
     """Whether these are the weights of the authors' Event-SAMA, whose stem has two channels."""
     return f"{STEM}weight" in tensors and tensors[f"{STEM}weight"].shape[1] == 2
-
-
-def polarity_kernels(rgb_kernels: Tensor) -> Tensor:
-    """The paper's stem: both polarities start from the mean of the three colours' (width, 3, k, k) kernels."""
-    return rgb_kernels.mean(dim=1, keepdim=True).expand(-1, 2, -1, -1)
 
 
 def make_config(

@@ -40,6 +40,8 @@ class AnswerObjective(Objective):
         if encodings:
             joined = {name: self.on_device(torch.cat([item[name] for item in encodings])) for name in encodings[0]}
             features = tuple(joined[level] for level in LEVELS)
-            batch["encoding"] = ClipEncoding(joined["patches"], joined.get("heat_patches"), features)
+            batch["encoding"] = ClipEncoding(
+                joined["patches"], joined.get("heat_patches"), features, joined.get("motion")
+            )
         output = self.model(**batch)
         return {"loss": output.loss, **output.losses}

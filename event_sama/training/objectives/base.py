@@ -1,5 +1,6 @@
 """The interface between the loop and a loss."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ class Objective(nn.Module):
 
     def prepare(self, example: Example) -> Example:
         return example
+
+    def begin(self, examples: Iterator[Example]) -> None:
+        """Set what is measured on the first prepared examples instead of learnt. Every process is given the same."""
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
         """`loss`, and any other figures to log."""

@@ -1,20 +1,33 @@
 """Trains the heat head alone. Both backbones are frozen, so each frame and each sentence passes them only once."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from event_sama.dataset_scripts.schema import united_track
-from event_sama.modeling_event_sama.grounding import heat_loss
-from event_sama.modeling_event_sama.losses import resize_masks
+from event_sama.modeling_event_sama.grounding import grouping_loss, heat_loss
+from event_sama.processing.masks import decode_mask
 from event_sama.training.examples import Example
+from event_sama.training.lens import measure_lens
 from event_sama.training.objectives.base import Objective
 
-MASK_SIZE = torch.Size([256, 256])
+GROUPING_WEIGHT = 0.3
+LENS_FRAMES = 64
 REMEMBERED_SENTENCES = 50_000
+
+
+class Drawn(NamedTuple):
+    tensors: dict[str, Tensor]  # of the B frames
+    heat: Tensor  # (B, turns, h, w)
+    truth: Tensor  # (B, turns, size, size)
+    shares: Tensor  # the heat head's grouping of each frame
+    objects: list[Tensor]  # each frame's (K, size, size) masks
 
 
 class HeatObjective(Objective):
@@ -27,32 +40,46 @@ class HeatObjective(Objective):
 
     def prepare(self, example: Example) -> Example:
         pictures, polarity_frames = self.pictures(example), self.on_device(example.tensors["polarity_frames"])
-        patches = self.model.encode_vision(pictures, polarity_frames, to_the_end=False).heat_patches
+        patches = self.model.encode_vision(pictures, polarity_frames).heat_patches
         if patches is None:
             raise ValueError("the heat objective needs a model with a heat_head")
-        return example._replace(tensors={"heat_patches": patches.half().cpu()})
+        kept = {"heat_patches": patches, "motion": example.tensors.get("motion")}
+        return example._replace(tensors={name: x.half().cpu() for name, x in kept.items() if x is not None})
+
+    def begin(self, examples: Iterator[Example]) -> None:
+        lens = self.part("heat_head").lens
+        if lens.weight.requires_grad and not lens.weight.any():
+            patches = [tensors["heat_patches"][0, -1] for _, tensors in islice(examples, LENS_FRAMES)]
+            lens.load_state_dict(measure_lens(self.model, self.processor, self.on_device(torch.stack(patches))))
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
-        _, heat, truth = self.draw(examples, rng)
-        return {"loss": heat_loss(heat.flatten(0, 1)[:, None], truth.flatten(0, 1))}
+        drawn = self.draw(examples, rng)
+        heat = heat_loss(drawn.heat.flatten(0, 1)[:, None], drawn.truth.flatten(0, 1))
+        grouping = torch.stack(list(map(grouping_loss, drawn.shares, drawn.objects))).mean()
+        return {"loss": heat + GROUPING_WEIGHT * grouping, "heat": heat, "grouping": grouping}
 
-    def draw(self, examples: list[Example], rng: np.random.Generator) -> tuple[list[int], Tensor, Tensor]:
-        """Per example, a frame, and the heat and true masks of some expressions on it: (B, turns, h, w) each."""
-        frames, patches, sentences, masks = [], [], [], []
+    def draw(self, examples: list[Example], rng: np.random.Generator, size: int = 96) -> Drawn:
+        """One frame of each example, with `stage.turns` of its expressions and with masks of side `size`."""
+        frames, sentences, objects, truth = [], [], [], []
         for sample, tensors in examples:
             turns = [turn for turn in sample["turns"] if turn["expression"] and turn["targets"]]
             if not turns:
                 raise ValueError(f"{sample['source']} sample {sample['id']} has no expression with masks")
-            frames.append(int(rng.integers(len(sample["frame_names"]))))
-            patches.append(tensors["heat_patches"][frames[-1]])
+            frame = int(rng.integers(len(sample["frame_names"])))
+            frames.append({name: x[frame] for name, x in tensors.items()})
+            masks = np.zeros((len(sample["tracks"]), size, size), np.float32)
+            for mask, track in zip(masks, sample["tracks"], strict=True):
+                full = decode_mask(track[frame], sample["height"], sample["width"])
+                mask[:] = cv2.resize(full.view(np.uint8), (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
             drawn = [turns[index] for index in rng.integers(len(turns), size=self.stage.turns)]
             sentences += [turn["expression"] for turn in drawn]
-            truth = np.stack([united_track(sample, turn["targets"][0])[frames[-1]] for turn in drawn])
-            masks.append(resize_masks(torch.from_numpy(truth), MASK_SIZE))
-        head, shape = self.part("heat_head"), (len(examples), self.stage.turns)
-        encoded = head.encode_frames(self.on_device(torch.stack(patches)))
-        heat = head(encoded.repeat_interleave(shape[1], dim=0), head.encode_text(*self.states(sentences)))
-        return frames, heat[:, 0].unflatten(0, shape), torch.stack(masks).to(heat.device)
+            objects.append(torch.from_numpy(masks).to(self.model.device))
+            truth.append([masks[turn["targets"][0]].max(axis=0, initial=0) for turn in drawn])
+        batch = {name: self.on_device(torch.stack([frame[name] for frame in frames])) for name in frames[0]}
+        head = self.part("heat_head")
+        encoded, shares = head.encode_frames(batch["heat_patches"], batch.get("motion"))
+        heat = head(encoded, head.encode_text(*self.states(sentences)).unflatten(0, (len(examples), -1)))
+        return Drawn(batch, heat, torch.from_numpy(np.array(truth)).to(heat.device), shares, objects)
 
     def states(self, sentences: list[str]) -> tuple[Tensor, Tensor]:
         """The language model's (N, layers, L, D) states of the sentences' own words, and their mask."""

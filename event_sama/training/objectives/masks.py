@@ -10,6 +10,8 @@ from event_sama.training.examples import Example
 from event_sama.training.objectives.encodings import ENCODERS, LEVELS, encode
 from event_sama.training.objectives.heat import HeatObjective
 
+MASK_SIZE = 256
+
 
 class MasksObjective(HeatObjective):
     """The [SEG] vector is its projection's bias here. SAM's own loss: the best candidate learns, and all are scored."""
@@ -23,13 +25,8 @@ class MasksObjective(HeatObjective):
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
         self.part("heat_head").train()  # its dropout makes it about as unsure as it is of objects new to it
         with torch.no_grad():
-            frames, heat, truth = self.draw(examples, rng)
-        features = tuple(
-            self.on_device(
-                torch.stack([tensors[level][frame] for (_, tensors), frame in zip(examples, frames, strict=True)])
-            )
-            for level in LEVELS
-        )
+            tensors, heat, truth, *_ = self.draw(examples, rng, MASK_SIZE)
+        features = tuple(tensors[level] for level in LEVELS)
         prompts = self.model.get_parameter("seg_projection.2.bias").expand(*heat.shape[:2], -1)
         masks = self.model.segmenter.decode(features, prompts, **self.model.hints(heat))
 

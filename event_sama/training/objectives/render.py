@@ -2,13 +2,18 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, l1_loss
 
+from event_sama.dataset_scripts.schema import Sample
+from event_sama.processing.codes import unite
+from event_sama.processing.masks import decode_mask
 from event_sama.training.examples import Example
 from event_sama.training.objectives.base import Objective
 
 CROP = 192
+ON_OBJECTS = 0.6
 LEVELS = 4
 
 
@@ -21,14 +26,23 @@ class RenderObjective(Objective):
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
         crops = []
-        for example in examples:
-            pairs = example.tensors["pair"]
-            top, left = rng.integers(max(pairs.shape[-1] - CROP, 0) + 1, size=2)
-            crops.append(pairs[rng.integers(len(pairs)), :, top : top + CROP, left : left + CROP])
+        for sample, tensors in examples:
+            frame, side = int(rng.integers(len(tensors["pair"]))), tensors["pair"].shape[-1]
+            top, left = (side * _centre(sample, frame, rng) - CROP // 2).clip(0, max(side - CROP, 0)).astype(int)
+            crops.append(tensors["pair"][frame, :, top : top + CROP, left : left + CROP])
         batch = self.on_device(torch.stack(crops))
         picture, truth = self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:].float()
         error = l1_loss(picture, truth)
         return {"loss": error + detail_loss(picture, truth), "error": error}
+
+
+def _centre(sample: Sample, frame: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Where to crop, as row and column in 0..1: more often than not on an object, since those get the masks."""
+    masks = [track[frame] for track in sample["tracks"] if track[frame]]
+    if not masks or rng.random() > ON_OBJECTS:
+        return rng.random(2)
+    size = sample["height"], sample["width"]
+    return rng.choice(np.argwhere(decode_mask(unite(masks, size), *size))) / size
 
 
 def detail_loss(picture: Tensor, truth: Tensor) -> Tensor:

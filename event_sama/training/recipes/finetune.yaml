@@ -1,13 +1,12 @@
-# Fine-tunes the starter on your own labelled recordings. Both encoders stay frozen.
+# Fine-tunes the starter on your own labelled recordings. Both encoders stay frozen, so each frame passes them once.
 model: starter
 corpus: corpus
 output_dir: runs/finetune
 mix:
   - {source: recordings}
-train: [heat_head, seg_projection, segmenter.mask_decoder]
+train: [heat_head, seg_projection, segmenter.mask_decoder.transformer]
 answers: ["[SEG]."]
-frames: 4
-random_frames: true
+cache: true
 turns: 3
 steps: 500
 batch_size: 4

@@ -15,8 +15,7 @@ stages:
     train: [renderer]
     mix:
       - &stills {scenes: stills, root: images, without: ["*00", "*25", "*50", "*75"], count: 500, seed: 1}
-      - &clips {scenes: clips, root: clips/train, count: 120, seed: 1, repeats: 4,
-          without: [drift-turn, lucia, mallard-water, motorbike, rhino, rollerblade]}
+      - &clips {scenes: clips, root: clips/train, count: 100, seed: 1, repeats: 4}
     steps: 8000
     batch_size: 4
     micro_batch_size: 4
@@ -26,9 +25,9 @@ stages:
     objective: heat
     train: [heat_head]
     mix:
-      - {<<: *stills, count: 850}
-      - {<<: *clips, repeats: 3}
-    turns: 4
+      - {<<: *stills, count: 900}
+      - {<<: *clips, count: 130, repeats: 3}
+    turns: 24
     steps: 2000
     weight_decay: 0.05
     batch_size: 8

@@ -1,13 +1,16 @@
-"""What can be asked of a scene: by class, number and side, riders with their mounts, and what is not there."""
+"""What can be asked of a scene: by class, number, place, size and motion, riders, and what is not there."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from event_sama.dataset_scripts.schema import Turn, dialogue_turn, expression_turn
+from event_sama.dataset_scripts.schema import SampleTurn, dialogue_turn, expression_turn
 from event_sama.training.scenes.scene import Thing
 from event_sama.training.scenes.vocabulary import (
+    COMPARISONS,
     RIDDEN,
     WORDS,
     describe,
@@ -18,16 +21,17 @@ from event_sama.training.scenes.vocabulary import (
     variants,
 )
 
-EXPRESSIONS = 64
-ABSENT_SHARE = 0.2
+EXPRESSIONS = 96
+ABSENT_SHARE = 0.25
 MIN_AREA = 0.002  # of the scene, for a thing to be asked for
-
+MARGINS = {"x": 0.12, "y": 0.15, "size": 0.5, "velocity": 0.3}  # by which a comparison must be won
+GENERAL = {"animal": "animal", "bird": "animal", "vehicle": "vehicle"}  # by group
 
 # How often it is asked, its wording by variant, the number of variants, and the things meant.
 Question = tuple[float, Callable[[int], str], int, list[int]]
 
 
-def ask(things: list[Thing], rng: np.random.Generator) -> list[Turn]:
+def ask(things: list[Thing], rng: np.random.Generator) -> list[SampleTurn]:
     """Expressions with the things that they mean, then questions whose answers have no mask."""
     present = list(_present(things))
     absent = list(_absent(things))
@@ -47,48 +51,68 @@ def ask(things: list[Thing], rng: np.random.Generator) -> list[Turn]:
 
 def _present(things: list[Thing]) -> Iterator[Question]:
     areas = [thing.masks.mean() for thing in things]
-    classes: dict[str, list[int]] = {}
+    classes: dict[str, list[int]] = defaultdict(list)
     for index in np.argsort(areas)[::-1].tolist():
         thing = things[index]
-        if areas[index] < MIN_AREA:
-            break
-        if thing.sentences:
-            yield 2, thing.sentences.__getitem__, len(thing.sentences), [index]
+        if areas[index] < MIN_AREA / (4 if thing.subject else 1):
+            continue
+        if sentences := [text for text in thing.sentences if not re.search("left|right", text)]:  # it may be mirrored
+            yield 2, sentences.__getitem__, len(sentences), [index]
+        if thing.subject:
+            classes["one"].append(index)
         if mounts := [label for label in labels_of(" ".join(thing.sentences)) if label in RIDDEN]:
             yield 3, partial(describe_ride, mounts[0]), variants(mounts[0]), [index]
             continue
         riders = [i for i, other in enumerate(things) if other.label == "person" and other.touches(thing)]
         if thing.label in RIDDEN and riders:
             yield 3, partial(describe_ride, thing.label), variants(thing.label), [index, *riders]
-        general = {"animal": "animal", "bird": "animal", "vehicle": "vehicle"}.get(group_of(thing.label))
-        for label in filter(None, [thing.label, general, "one" if group_of(thing.label) != "thing" else None]):
-            classes.setdefault(label, []).append(index)
+        for label in {thing.label, GENERAL.get(group_of(thing.label), "one")} - {"one"}:
+            classes[label].append(index)
 
-    for label, members in classes.items():
-        weight = 0.3 if label in WORDS["general"] else max(prominence(label), 3 * (label == "person"))
-        weight *= min(1, areas[members[0]] / 0.01)
-        rivals = [index for index in members if areas[index] > 0.3 * areas[members[0]]]
-        few = variants(label) // 4
+    for label, members in sorted(classes.items()):
+        weight = 0.4 if label in WORDS["general"] else max(prominence(label), 3 * (label == "person"))
+        if things[members[0]].subject:
+            weight = max(weight, 0.4 if label in WORDS["general"] else 1.5)
+        else:
+            weight *= min(1, areas[members[0]] / 0.01)
+        if label == "one":  # a face is part of someone
+            members = [index for index in members if things[index].label != "face"] or members
+        rivals = [index for index in members if areas[index] > 0.2 * areas[members[0]]]
         yield weight / len(rivals), partial(describe, label), variants(label), rivals
         if len(rivals) > 1:
-            yield 0.4 * weight, partial(describe, label, plural=True), few, members
-        places = sorted((np.nonzero(things[i].masks)[2].mean() / things[i].masks.shape[2], i) for i in rivals)
-        for side, (place, index), (beside, _) in [
-            ("left", places[0], [*places, (0.5, 0)][1]),
-            ("right", places[-1], [(0.5, 0), *places][-2]),
-        ]:
-            if (beside - place if side == "left" else place - beside) > 0.15:
-                share = 0.5 if len(rivals) > 1 else 0.04 * weight
-                yield share, partial(describe, label, side=side), few, [index]
+            yield 0.4 * weight, partial(describe, label, plural=True), variants(label) // 4, members
+        share = (0.45 if label == "one" else 0.3) if len(rivals) > 1 else 0.015 * weight
+        for comparison, winner in _winners([things[index] for index in rivals]):
+            wording, count = partial(describe, label, comparison=comparison), variants(label)
+            common = COMPARISONS[comparison][0] in ("x", "velocity")
+            yield share / (1 if common else 3), wording, count // (3 if label == "one" else 8), [rivals[winner]]
+
+
+def _winners(rivals: list[Thing]) -> Iterator[tuple[str, int]]:
+    """Each comparison that one of the rivals clearly wins. A thing alone is set against the middle of the scene."""
+    measures = {"x": [0.5], "y": [0.5], "size": [np.nan], "velocity": [0.0]}
+    for thing in rivals:
+        _, rows, columns = np.nonzero(thing.masks)
+        measures["x"].append(columns.mean() / thing.masks.shape[2])
+        measures["y"].append(rows.mean() / thing.masks.shape[1])
+        measures["size"].append(np.log(len(rows)))
+        measures["velocity"].append(thing.velocity[0] / (np.hypot(*thing.velocity) + 1))
+    for comparison, (measure, sign, *_) in COMPARISONS.items():
+        middle, *values = sign * np.array(measures[measure])
+        best, second = sorted(values if len(values) > 1 else [*values, min(middle, values[0])])[:-3:-1]
+        if measure == "velocity":  # the others must not move that way at all
+            second = np.inf if second > 0.1 else 0
+        if best - second > MARGINS[measure]:
+            yield comparison, int(np.argmax(values))
 
 
 def _absent(things: list[Thing]) -> Iterator[Question]:
-    """A class that resembles one that is there is seldom asked for: there is too little data to tell them apart."""
+    """A class that resembles one that is there is asked for less often: the picture may not tell them apart."""
     named = {label for thing in things for label in [thing.label, *labels_of(" ".join(thing.sentences))]}
     groups = {group_of(label) for label in named}
     for label in WORDS["classes"]:
-        if label not in named:
-            weight = prominence(label) * (15 if label == "person" else 0.15 if group_of(label) in groups else 1)
+        if label not in named and not (label == "face" and "person" in named):
+            weight = prominence(label) * (8 if label == "person" else 0.6 if group_of(label) in groups else 1)
             yield weight, partial(describe, label), variants(label), []
             if label in RIDDEN:
                 yield weight / 2, partial(describe_ride, label), variants(label), []

@@ -1,6 +1,7 @@
 """What a composite is, and the pieces that photographs and clips share."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -8,18 +9,34 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from event_sama.dataset_scripts.sensor import SensorSettings
+from event_sama.dataset_scripts.simulation import simulate_frames
 from event_sama.processing.stream import EventStream
 
 SENSORS = [(848, 480), (848, 480), (848, 480), (640, 480), (640, 360), (346, 260)]  # width, height
+FRAME_US = 41_667
 
 
 @dataclass
 class Thing:
-    """An object in a scene: its class, its (T, H, W) masks and any sentences that its source has for it."""
+    """An object in a scene.
+
+    Attributes:
+        masks: (T, H, W).
+        sentences: Any that its source has for it.
+        subject: Whether the scene is about it, as against its being part of the surroundings.
+        velocity: Rightward and downward against its background, in pixels a step, where that is known.
+    """
 
     label: str
     masks: NDArray[np.bool_]
     sentences: list[str] = field(default_factory=list)
+    subject: bool = False
+    velocity: tuple[float, ...] = (0, 0)
+
+    def warped(self, view: NDArray, width: int, height: int) -> "Thing":
+        masks = [cv2.warpAffine(mask * np.uint8(255), view, (width, height)) > 127 for mask in self.masks]
+        return replace(self, masks=np.stack(masks))
 
     def touches(self, other: "Thing") -> bool:
         near = cv2.dilate(other.masks[0].view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
@@ -48,9 +65,28 @@ def draw_panels(rng: np.random.Generator, count: int) -> tuple[int, list[int]]:
     return height, np.diff([0, *edges.astype(int), width]).tolist()
 
 
-def widen(masks: NDArray[np.bool_], widths: list[int], panel: int) -> NDArray[np.bool_]:
-    """(T, H, w) masks of one panel, placed in the whole scene."""
-    return np.pad(masks, [(0, 0), (0, 0), (sum(widths[:panel]), sum(widths[panel + 1 :]))])
+def union(things: list[Thing]) -> NDArray[np.bool_]:
+    """(H, W): where any of the things ever is."""
+    return np.concatenate([thing.masks for thing in things]).any(axis=0)
+
+
+def side_by_side(panels: list[list[Thing]], widths: list[int]) -> list[Thing]:
+    """The visible things of each panel, placed in the whole scene."""
+    return [
+        replace(thing, masks=np.pad(thing.masks, [(0, 0), (0, 0), (sum(widths[:index]), sum(widths[index + 1 :]))]))
+        for index, things in enumerate(panels)
+        for thing in things
+        if thing.masks.any()
+    ]
+
+
+def film(frames: Iterable[NDArray[np.uint8]], recipe: str, rng: np.random.Generator) -> EventStream:
+    """The events of grey frames at 24 fps. A `sensor` has random settings."""
+    timed = [(index * FRAME_US, cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)) for index, frame in enumerate(frames)]
+    settings = SensorSettings.random(rng) if recipe == "sensor" else recipe
+    return EventStream.concatenate(
+        simulate_frames(timed, settings, int(rng.integers(2**31))), *timed[0][1].shape[1::-1]
+    )
 
 
 def framing(

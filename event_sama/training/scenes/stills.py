@@ -1,166 +1,188 @@
-"""Scenes from photographs: an object is cut out and given a motion of its own before a moving or still camera."""
+"""Scenes from photographs: objects are cut out and given motions of their own before a moving or still camera."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco
 
-from event_sama.dataset_scripts.schema import Sample, united_track
 from event_sama.dataset_scripts.sensor import Sensor, SensorSettings
-from event_sama.dataset_scripts.sources import Report, read_source
 from event_sama.processing.stream import EventStream
-from event_sama.training.scenes.scene import Scene, Thing, draw_panels, framing, read_grey, widen
-from event_sama.training.scenes.vocabulary import RIDDEN, prominence
+from event_sama.training.scenes.photos import Photo, Photos
+from event_sama.training.scenes.scene import (
+    FRAME_US,
+    Scene,
+    Thing,
+    draw_panels,
+    film,
+    framing,
+    side_by_side,
+    union,
+)
 
 STEPS = 40
-MIN_AREA = 0.008  # of its photograph, for an object to be a panel's subject
 
-Motion = Callable[[int], NDArray[np.float64]]  # steps from the labelled moment to a 2x3 map
+Motion = Callable[[float], NDArray[np.float64]]  # steps from the labelled moment to a 2x3 map
 
 
 @dataclass
 class Panel:
+    """A background, and over it cut-outs, each (2, H, W): grey times opacity, and opacity."""
+
     background: NDArray[np.float32]
-    cutout: NDArray[np.float32]  # (2, H, W): grey times opacity, and opacity
     camera: Motion
-    subject: Motion
+    cutouts: list[tuple[NDArray[np.float32], Motion]]
     things: list[Thing]
 
-    def at(self, step: int) -> NDArray[np.float32]:
+    def at(self, step: float) -> NDArray[np.float32]:
         size = self.background.shape[::-1]
         grey = cv2.warpAffine(self.background, self.camera(step), size, borderMode=cv2.BORDER_REFLECT)
-        paint, opacity = (cv2.warpAffine(layer, self.subject(step), size) for layer in self.cutout)
-        return np.clip(grey * (1 - opacity) + paint, 0, 1)
+        for cutout, motion in self.cutouts:
+            paint, opacity = (cv2.warpAffine(layer, motion(step), size) for layer in cutout)
+            grey += paint - grey * opacity
+        return grey.clip(0, 1)
+
+    def add(self, photo: Photo, motion: Motion) -> None:
+        """Put a photograph's subjects in front of all else."""
+        mask = union(photo.subjects)
+        opacity = cv2.GaussianBlur(mask.astype(np.float32), (5, 5), 0)
+        self.cutouts.append((np.stack([photo.grey * opacity, opacity]), motion))
+        left, top, width, height = photo.box()
+        moved = motion(2) - motion(-2) - self.camera(2) + self.camera(-2)
+        velocity = tuple(moved @ [left + width / 2, top + height / 2, 1] / 4)
+        self.things = [replace(thing, masks=thing.masks & ~mask) for thing in self.things]
+        self.things += [replace(thing, velocity=velocity) for thing in photo.subjects]
 
 
 class StillScenes:
-    """Draws scenes from a folder in COCO's layout. Subjects are drawn by class, so that rare classes are seen."""
+    """Draws scenes from a folder in COCO's layout."""
 
     def __init__(self, root: str | os.PathLike[str], keep: Callable[[str], bool]) -> None:
-        self.root = Path(root)
-        self.samples = [sample for _, sample in read_source("coco", root, report=Report()) if keep(sample["id"])]
-        self.subjects: dict[str, list[tuple[Sample, int, float]]] = defaultdict(list)
-        for sample in self.samples:
-            size = [sample["height"], sample["width"]]
-            for index, label in _labels(sample).items():
-                counts = sample["tracks"][index][0]
-                area = coco.area({"size": size, "counts": counts}) / np.prod(size) if counts else 0
-                if area > MIN_AREA:
-                    self.subjects[label].append((sample, index, min(area, 0.1) ** 0.5))
-        weights = np.array([prominence(label) * len(found) ** 0.5 for label, found in self.subjects.items()])
-        self.shares = weights / weights.sum()
+        self.photos = Photos(root, keep)
 
-    def __call__(self, rng: np.random.Generator) -> Scene:
-        height, widths = draw_panels(rng, rng.choice([1, 2, 3], p=[0.25, 0.6, 0.15]))
-        speed = sum(widths) / 848 * np.exp(rng.uniform(np.log(1.5), np.log(6)))
-        still_camera = rng.random() < 0.12
-        panels = [self._panel(rng, width, height, speed, still_camera) for width in widths]
-        now = int(np.clip(rng.integers(-4, STEPS + 3), 0, STEPS))  # the first and last moments are the hard ones
+    def __call__(self, rng: np.random.Generator, recipe: str = "sensor") -> Scene:
+        kind = rng.choice(["mixed", "crowd", "face"], p=[0.62, 0.33, 0.05])
+        height, widths = draw_panels(rng, rng.choice([1, 2, 3], p=[0.1, 0.7, 0.2]) if kind == "mixed" else 1)
+        speed = sum(widths) / 848 * _between(rng, 1.5, 6)
+        still_camera = kind != "face" and rng.random() < (0.4 if kind == "crowd" else 0.05)
+        panels = [self._panel(rng, kind, width, height, speed, still_camera) for width in widths]
+
+        def at(step: float) -> NDArray[np.float32]:
+            return np.hstack([panel.at(step) for panel in panels])
+
+        steps = STEPS if rng.random() < 0.85 else int(rng.integers(3, 12))  # some recordings are very short
+        now = int(np.clip(rng.integers(-2, steps + 2), 0, steps))  # the first and last moments are the hard ones
         step_us = int(rng.integers(4_000, 20_000))
+        things, grey = side_by_side([panel.things for panel in panels], widths), at(0)[None]
+        if recipe == "paper":  # it has no memory, so the frames to either side are enough
+            frames = [(255 * at(frame * FRAME_US / step_us)).round().astype(np.uint8) for frame in (-1, 0, 1)]
+            return Scene(film(frames, recipe, rng), [FRAME_US], grey, things)
         sensor = Sensor(sum(widths), height, SensorSettings.random(rng), int(rng.integers(2**31)))
-        pieces = [
-            sensor.step(np.hstack([p.at(step - now) for p in panels]), step * step_us) for step in range(STEPS + 1)
-        ]
-        things = [Thing(t.label, widen(t.masks, widths, i)) for i, panel in enumerate(panels) for t in panel.things]
-        grey = np.hstack([panel.at(0) for panel in panels])[None]
+        pieces = [sensor.step(at(step - now), step * step_us) for step in range(steps + 1)]
         return Scene(EventStream.concatenate(pieces, sum(widths), height), [now * step_us], grey, things)
 
-    def _panel(self, rng: np.random.Generator, width: int, height: int, speed: float, still_camera: bool) -> Panel:
-        found = self.subjects[rng.choice(list(self.subjects), p=self.shares)]
-        weights = np.array([weight for *_, weight in found])  # large objects have more detail to show
-        sample, index, _ = found[rng.choice(len(found), p=weights / weights.sum())]
-        image, things = self._load(sample)
-        moving = _with_partners(things[index], list(things.values()))
-        box = cv2.boundingRect(_union(moving).view(np.uint8))
-        fit = min(width / box[2], height / box[3])
-        wanted = fit * rng.uniform(0.25, 0.9)
-        cover = max(width / image.shape[1], height / image.shape[0])
-        whole = _union(moving).sum() > 0.3 * box[2] * box[3]
-        pasted = (
-            whole and wanted < cover and rng.random() < 0.6
-        )  # elsewhere, the subject can be as small as in real footage
-        scale = min(wanted, 2 * cover) if pasted or wanted > cover else min(cover, max(fit, 0.6 * cover))
-        view = framing(rng, box, scale, image.shape, width, height)
-        picture = _show(image, list(things.values()), view, width, height)
-        opacity = cv2.GaussianBlur(_union(moving).astype(np.float32), (5, 5), 0)
-        others = [thing for thing in things.values() if not any(thing is mover for mover in moving)]
-        if pasted:
-            background, others = self._backdrop(rng, width, height)
-            for thing in others:
-                thing.masks &= opacity < 0.5
-        else:
-            background = _fill_hole(picture, opacity)
+    def _panel(
+        self, rng: np.random.Generator, kind: str, width: int, height: int, speed: float, still_camera: bool
+    ) -> Panel:
+        camera = _motion(rng, 0 if still_camera else speed, np.array([width, height]) / 2, 0.4)
+        if kind == "face" and self.photos.faces:
+            photo = _framed(rng, self.photos.draw_face(rng), rng.uniform(0.35, 0.9), width, height)
+            return Panel(photo.grey, camera, [], photo.things)
+        label = self.photos.draw_label(rng)
+        if kind == "mixed" and rng.random() < 0.55:
+            return self._in_place(rng, label, width, height, speed, camera, still_camera)
 
-        centre = view @ [box[0] + box[2] / 2, box[1] + box[3] / 2, 1]
-        camera = _motion(rng, 0 if still_camera else speed * np.exp(rng.uniform(-1.2, 0.3)), centre, 0.4)
-        rigid = not (still_camera or pasted) and rng.random() < 0.3
-        subject = camera if rigid else _motion(rng, speed * np.exp(rng.uniform(-1.2, 0.3)), centre, 1.5)
-        visible = moving if still_camera else moving + others
-        cutout = np.stack([picture * opacity, opacity])
-        return Panel(picture if rigid else background, cutout, camera, subject, [t for t in visible if t.masks.any()])
+        backdrop = self._backdrop(rng, width, height)
+        if still_camera:  # it sees nothing of what stands still, so the renderer should guess at nothing there
+            detail = backdrop.grey - cv2.blur(backdrop.grey, (31, 31))
+            backdrop = Photo(detail * np.float32(rng.uniform(0, 0.4)) + np.float32(rng.uniform(0.4, 0.6)), [])
+        panel = Panel(backdrop.grey, camera, [], backdrop.things)
+        count = rng.integers(2, 5) if kind == "crowd" else 1
+        size = rng.uniform(0.25, 0.85) if count == 1 else _between(rng, 0.08 if still_camera else 0.22, 0.6)
+        alike = rng.random() < 0.55
+        for _ in range(count):
+            photo = self.photos.draw_whole(rng, label if alike else self.photos.draw_label(rng))
+            photo = _placed(rng, photo, min(size * rng.uniform(0.7, 1.3), 0.9), panel)
+            panel.add(photo, _motion(rng, speed, _centre(photo), 1.5))
+        return panel
 
-    def _backdrop(self, rng: np.random.Generator, width: int, height: int) -> tuple[NDArray[np.float32], list[Thing]]:
+    def _in_place(
+        self, rng: np.random.Generator, label: str, width: int, height: int, speed: float, camera: Motion, still: bool
+    ) -> Panel:
+        """A subject in its own surroundings."""
+        photo = _framed(rng, self.photos.draw(rng, label), rng.uniform(0.25, 0.9), width, height)
+        if not still and rng.random() < 0.3:
+            return Panel(photo.grey, camera, [], photo.things)
+        others = [thing for thing in photo.things if not (thing.subject or still)]
+        panel = Panel(_fill_hole(photo.grey, union(photo.subjects)), camera, [], others)
+        panel.add(photo, _motion(rng, speed, _centre(photo), 1.5))
+        return panel
+
+    def _backdrop(self, rng: np.random.Generator, width: int, height: int) -> Photo:
         """The emptiest of a few random views, with what is in it."""
         views = []
         for _ in range(4):
-            image, things = self._load(self.samples[rng.integers(len(self.samples))])
-            scale = max(width / image.shape[1], height / image.shape[0]) * rng.uniform(1, 1.4)
-            corner = (int(rng.integers(image.shape[1])), int(rng.integers(image.shape[0])), 1, 1)
-            view = framing(rng, corner, scale, image.shape, width, height)
-            views.append((_show(image, list(things.values()), view, width, height), list(things.values())))
-        return min(views, key=lambda view: sum(thing.masks.sum() for thing in view[1]))
-
-    def _load(self, sample: Sample) -> tuple[NDArray, dict[int, Thing]]:
-        things = {index: Thing(label, united_track(sample, [index])[:]) for index, label in _labels(sample).items()}
-        return read_grey(self.root / sample["media"]) / np.float32(255), things
+            photo = self.photos.draw_any(rng)
+            rows, columns = photo.grey.shape
+            scale = max(width / columns, height / rows) * rng.uniform(1, 1.5)
+            corner = (int(rng.integers(columns)), int(rng.integers(rows)), 1, 1)
+            views.append(photo.seen(framing(rng, corner, scale, photo.grey.shape, width, height), width, height))
+        return min(views, key=lambda view: sum(thing.masks.sum() for thing in view.things))
 
 
-def _labels(sample: Sample) -> dict[int, str]:
-    return {index: turn["expression"] or "" for turn in sample["turns"] for index in turn["targets"][0]}
+def _between(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _union(things: list[Thing]) -> NDArray[np.bool_]:
-    return np.logical_or.reduce([thing.masks[0] for thing in things])
+def _centre(photo: Photo) -> NDArray[np.float64]:
+    box = np.array(photo.box())
+    return box[:2] + box[2:] / 2
 
 
-def _with_partners(subject: Thing, things: list[Thing]) -> list[Thing]:
-    """The subject with its rider, or with what it rides: they move as one."""
-    partners = RIDDEN if subject.label == "person" else {"person"} if subject.label in RIDDEN else set()
-    return [subject, *(thing for thing in things if thing.label in partners and thing.touches(subject))]
+def _framed(rng: np.random.Generator, photo: Photo, size: float, width: int, height: int) -> Photo:
+    """A view that the photograph about fills, with its subjects at about `size` times the most that would fit."""
+    box, (rows, columns) = photo.box(), photo.grey.shape
+    fit, cover = min(width / box[2], height / box[3]), max(width / columns, height / rows)
+    largest = (8 if photo.subjects[0].label == "face" else 2) * cover
+    scale = min(size * fit, largest) if size * fit > cover else min(cover, max(fit, 0.6 * cover))
+    return photo.seen(framing(rng, box, scale, photo.grey.shape, width, height), width, height)
 
 
-def _show(image: NDArray, things: list[Thing], view: NDArray, width: int, height: int) -> NDArray[np.float32]:
-    """The image as the panel shows it. The things' masks are moved likewise, in place."""
-    for thing in things:
-        thing.masks = cv2.warpAffine(thing.masks[0] * np.uint8(255), view, (width, height))[None] > 127
-    if view[1, 1] < 0.8:
-        image = cv2.GaussianBlur(image, (0, 0), 0.4 / view[1, 1])
-    return cv2.warpAffine(image, view, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE).clip(
-        0, 1
+def _placed(rng: np.random.Generator, photo: Photo, size: float, panel: Panel) -> Photo:
+    """The subjects alone, at `size` times the most that would fit, where they hide least of the panel's own."""
+    box, room = np.array(photo.box()), np.array(panel.background.shape[::-1])
+    scale = min(size * (room / box[2:]).min(), 3.0)
+    extent = scale * box[2:]
+    taken = sum((opacity for (_, opacity), _ in panel.cutouts), np.zeros_like(panel.background))
+    corners = rng.uniform(0, room - extent, (6, 2)).astype(int)
+    left, top = min(corners, key=lambda at: taken[at[1] :, at[0] :][: int(extent[1]), : int(extent[0])].sum())
+    view = np.array([[scale, 0, left - scale * box[0]], [0, scale, top - scale * box[1]]])
+    if rng.random() < 0.5:
+        view[0] = [-scale, 0, left + scale * (box[0] + box[2])]
+    return Photo(photo.grey, photo.subjects).seen(view, *room.tolist())
+
+
+def _fill_hole(picture: NDArray[np.float32], hole: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """The picture with a smooth guess at what lies behind a cut-out."""
+    small, gap = (
+        cv2.resize(x, None, fx=0.125, fy=0.125, interpolation=cv2.INTER_AREA)
+        for x in (picture, hole.astype(np.float32))
     )
-
-
-def _fill_hole(picture: NDArray[np.float32], opacity: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The picture with a smooth guess at what lies behind the cut-out."""
-    small, hole = (cv2.resize(x, None, fx=0.125, fy=0.125, interpolation=cv2.INTER_AREA) for x in (picture, opacity))
-    guess = cv2.inpaint((255 * small).astype(np.uint8), (hole > 0).view(np.uint8), 2, cv2.INPAINT_TELEA)
-    return np.where(opacity > 0.5, cv2.resize(guess, picture.shape[::-1]) / np.float32(255), picture)
+    guess = cv2.inpaint((255 * small).astype(np.uint8), (gap > 0).view(np.uint8), 2, cv2.INPAINT_TELEA)
+    return np.where(hole, cv2.resize(guess, picture.shape[::-1]) / np.float32(255), picture)
 
 
 def _motion(rng: np.random.Generator, speed: float, centre: NDArray, bend: float) -> Motion:
-    """A drift of about `speed` pixels a step with a sway, and some turning and stretching about `centre`."""
+    """A drift of up to `speed` pixels a step with a sway, and some turning and stretching about `centre`."""
+    speed *= _between(rng, 0.3, 1.35)
     angle = rng.normal(0, 0.7) + np.pi * rng.integers(2)
     drift = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(0.3, 1)
-    sway, phase, pace = rng.normal(0, 0.5, 2), rng.uniform(0, 2 * np.pi, 2), rng.uniform(0.08, 0.35, 2)
+    sway, phase, pace = rng.normal(0, 0.4, 2), rng.uniform(0, 2 * np.pi, 2), rng.uniform(0.08, 0.35, 2)
     strain = rng.normal(0, 0.002 * bend, (2, 2))
 
-    def at(step: int) -> NDArray[np.float64]:
+    def at(step: float) -> NDArray[np.float64]:
         shift = speed * (drift * step + sway * (np.sin(pace * step + phase) - np.sin(phase)) / pace)
         linear = np.eye(2) + speed * strain * step
         return np.column_stack([linear, centre + shift - linear @ centre])

@@ -8,6 +8,7 @@ import yaml
 
 WORDS = yaml.safe_load((files(__package__) / "vocabulary.yaml").read_text())
 CLASSES = WORDS["classes"] | WORDS["general"]
+COMPARISONS = WORDS["comparisons"]
 RIDDEN = set(WORDS["ridden"])
 PLURALS = {"person": "people", "man": "men", "woman": "women", "child": "children", "sheep": "sheep", "goose": "geese"}
 
@@ -37,26 +38,23 @@ def labels_of(sentence: str) -> list[str]:
 
 def variants(label: str) -> int:
     """How many sentences a class has."""
-    return (4 if group_of(label) == "thing" else 20) * len(names_of(label))
+    return (8 if group_of(label) == "thing" and label != "one" else 20) * len(names_of(label))
 
 
-def describe(label: str, variant: int, plural: bool = False, side: str = "") -> str:
-    """A sentence such as "a small dog running on the grass". Only the noun, the number and the side are true."""
-    rng = random.Random(f"{label} {variant} {plural} {side}")
+def describe(label: str, variant: int, plural: bool = False, comparison: str = "") -> str:
+    """A sentence such as "a small dog running on the grass". Only the noun, number and comparison are true."""
+    rng = random.Random(f"{label} {variant} {plural} {comparison}")
     names, group = names_of(label), WORDS["groups"][group_of(label)]
     noun = names[variant % len(names)]
     if plural:
         noun = PLURALS.get(noun, noun + ("es" if noun.endswith(("s", "ch", "x")) else "s"))
-    words = [
-        rng.choice(["the", "all the", ""] if plural else ["the", "a", "a", ""]),
-        _maybe(rng, WORDS["adjectives"], 0.4),
-        noun,
-    ]
-    if side:
-        words.append(rng.choice([f"on the {side}", f"at the {side}", f"on the {side} side", f"on the far {side}"]))
+    noun = f"{_maybe(rng, WORDS['adjectives'], 0.15 if comparison else 0.4)} {noun}"
+    if comparison:
+        words = [rng.choice(["the", "the", "the", "a", ""]), rng.choice(COMPARISONS[comparison][2:]).replace("_", noun)]
     else:
-        words += [_maybe(rng, group["actions"], 0.55), _maybe(rng, WORDS["places"], 0.4)]
-    return " ".join(filter(None, words))
+        article = rng.choice(["the", "all the", ""] if plural else ["the", "a", "a", ""])
+        words = [article, noun, _maybe(rng, group["actions"], 0.55), _maybe(rng, WORDS["places"], 0.4)]
+    return " ".join(" ".join(words).split())
 
 
 def describe_ride(label: str, variant: int) -> str:
