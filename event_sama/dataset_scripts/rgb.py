@@ -117,7 +117,7 @@ class Video(RgbFootage):
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
             # An absolute path is never taken for a URL.
-            with av.open(self._path.absolute(), metadata_errors="ignore") as container:
+            with av.open(self._path.absolute()) as container:
                 if not container.streams.video or container.format.name == "tty":  # FFmpeg plays text files
                     raise ValueError(f"{self._path}: there is no video in it")
                 yield container, container.streams.video[0]
@@ -132,7 +132,7 @@ class Video(RgbFootage):
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None and packet.time_base:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == stream.index and packet.size:
+            if packet.stream_index == stream.index and packet.size:
                 if packet.is_corrupt:
                     raise ValueError(f"{self._path}: the video is truncated or corrupt at {reached:.2f} s")
                 if stamps or packet.is_keyframe:

@@ -36,7 +36,7 @@ WEIGHTS = Path(__file__).parents[1] / "assets" / "starter.safetensors"
 VISION_SIZE = 384
 PICTURE_SIZE = 512
 MOTION_SIZE = 48
-RENDERER_WIDTHS = (24, 40, 64, 96, 128)
+RENDERER_WIDTHS = (32, 48, 80, 128, 160)
 
 
 def starter_processor() -> EventProcessor:

@@ -30,7 +30,10 @@ class Widened(TorchFunctionMode):
 
 def widened(model: PreTrainedModel) -> AbstractContextManager:
     """A context for inference with `model`, which does nothing unless it is in bf16 on such a CPU."""
-    if model.device.type != "cpu" or model.dtype != torch.bfloat16:
-        return nullcontext()
-    native = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return nullcontext() if native else Widened()
+    slow = model.device.type == "cpu" and model.dtype == torch.bfloat16 and not cpu_has_bf16()
+    return Widened() if slow else nullcontext()
+
+
+def cpu_has_bf16() -> bool:
+    """Whether the processor has bf16 arithmetic, which is about twice as fast as float32."""
+    return torch.cpu._is_avx512_bf16_supported()

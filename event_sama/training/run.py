@@ -17,6 +17,7 @@ from torch import Tensor
 from event_sama.evaluation.run import validate
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.starter import assemble_starter, cached_starter
+from event_sama.modeling_event_sama.widening import cpu_has_bf16
 from event_sama.processing.atomic import atomic_path
 from event_sama.processing.outputs import write_json
 from event_sama.processing.processor import EventProcessor
@@ -36,11 +37,11 @@ OBJECTIVES = {"answer": AnswerObjective, "render": RenderObjective, "heat": Heat
 
 def train(recipe: Recipe) -> Path:
     """Run a recipe, from its checkpoints if it has run before, and return the folder of the trained model."""
-    bf16 = recipe.precision == "bf16" or (
-        recipe.precision == "auto" and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-    )
+    on_cpu = not torch.accelerator.is_available()
+    native = torch.cuda.is_bf16_supported(False) if torch.cuda.is_available() else on_cpu and cpu_has_bf16()
+    bf16 = recipe.precision == "bf16" or (recipe.precision == "auto" and native)
     accelerator = Accelerator(
-        cpu=not torch.accelerator.is_available(),
+        cpu=on_cpu,
         mixed_precision="bf16" if bf16 else "no",
         log_with=recipe.trackers or None,
         project_dir=recipe.output_dir,

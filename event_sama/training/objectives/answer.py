@@ -38,7 +38,7 @@ class AnswerObjective(Objective):
                 encodings.append({name: x[used if name == "patches" else masked] for name, x in tensors.items()})
         batch = dict(processor.collate(items).to(self.model.device))
         if encodings:
-            joined = {name: self.on_device(torch.cat([item[name] for item in encodings])) for name in encodings[0]}
+            joined = {name: torch.cat([self.on_device(item[name]) for item in encodings]) for name in encodings[0]}
             features = tuple(joined[level] for level in LEVELS)
             batch["encoding"] = ClipEncoding(
                 joined["patches"], joined.get("heat_patches"), features, joined.get("motion")

@@ -75,7 +75,7 @@ class HeatObjective(Objective):
             sentences += [turn["expression"] for turn in drawn]
             objects.append(torch.from_numpy(masks).to(self.model.device))
             truth.append([masks[turn["targets"][0]].max(axis=0, initial=0) for turn in drawn])
-        batch = {name: self.on_device(torch.stack([frame[name] for frame in frames])) for name in frames[0]}
+        batch = {name: torch.stack([self.on_device(frame[name]) for frame in frames]) for name in frames[0]}
         head = self.part("heat_head")
         encoded, shares = head.encode_frames(batch["heat_patches"], batch.get("motion"))
         heat = head(encoded, head.encode_text(*self.states(sentences)).unflatten(0, (len(examples), -1)))

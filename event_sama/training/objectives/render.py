@@ -29,9 +29,9 @@ class RenderObjective(Objective):
         for sample, tensors in examples:
             frame, side = int(rng.integers(len(tensors["pair"]))), tensors["pair"].shape[-1]
             top, left = (side * _centre(sample, frame, rng) - CROP // 2).clip(0, max(side - CROP, 0)).astype(int)
-            crops.append(tensors["pair"][frame, :, top : top + CROP, left : left + CROP])
-        batch = self.on_device(torch.stack(crops))
-        picture, truth = self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:].float()
+            crops.append(tensors["pair"][frame, :, top : top + CROP, left : left + CROP].float())
+        batch = torch.stack(crops).to(self.model.device)
+        picture, truth = self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:]
         error = l1_loss(picture, truth)
         return {"loss": error + detail_loss(picture, truth), "error": error}
 

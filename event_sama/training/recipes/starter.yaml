@@ -4,7 +4,6 @@ model: untrained-starter
 output_dir: runs/starter
 corpus: data
 cache: true
-precision: fp32
 weight_decay: 0.01
 warmup: 0.02
 log_every: 200
@@ -14,9 +13,9 @@ stages:
     objective: render
     train: [renderer]
     mix:
-      - &stills {scenes: stills, root: images, without: ["*00", "*25", "*50", "*75"], count: 500, seed: 1}
-      - &clips {scenes: clips, root: clips/train, count: 100, seed: 1, repeats: 4}
-    steps: 8000
+      - &stills {scenes: stills, root: images, without: ["*00", "*25", "*50", "*75"], count: 700, seed: 1}
+      - &clips {scenes: clips, root: clips/train, count: 130, seed: 1, repeats: 4}
+    steps: 14000
     batch_size: 4
     micro_batch_size: 4
     learning_rate: 1.5e-3
@@ -25,8 +24,8 @@ stages:
     objective: heat
     train: [heat_head]
     mix:
-      - {<<: *stills, count: 900}
-      - {<<: *clips, count: 130, repeats: 3}
+      - {<<: *stills, count: 1200}
+      - {<<: *clips, repeats: 3}
     turns: 24
     steps: 2000
     weight_decay: 0.05

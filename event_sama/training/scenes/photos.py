@@ -101,7 +101,7 @@ class Photos:
         return photo
 
     def _load(self, sample: Sample) -> Photo:
-        return Photo(read_grey(self.root / sample["media"]) / np.float32(255), _things(sample))
+        return Photo(np.divide(read_grey(self.root / sample["media"]), 255, dtype=np.float32), _things(sample))
 
 
 def _things(sample: Sample) -> list[Thing]:

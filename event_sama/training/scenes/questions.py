@@ -1,5 +1,6 @@
 """What can be asked of a scene: by class, number, place, size and motion, riders, and what is not there."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -96,7 +97,7 @@ def _winners(rivals: list[Thing]) -> Iterator[tuple[str, int]]:
         measures["x"].append(columns.mean() / thing.masks.shape[2])
         measures["y"].append(rows.mean() / thing.masks.shape[1])
         measures["size"].append(np.log(len(rows)))
-        measures["velocity"].append(thing.velocity[0] / (np.hypot(*thing.velocity) + 1))
+        measures["velocity"].append(thing.velocity[0] / (math.hypot(*thing.velocity) + 1))
     for comparison, (measure, sign, *_) in COMPARISONS.items():
         middle, *values = sign * np.array(measures[measure])
         best, second = sorted(values if len(values) > 1 else [*values, min(middle, values[0])])[:-3:-1]

@@ -67,7 +67,7 @@ def draw_panels(rng: np.random.Generator, count: int) -> tuple[int, list[int]]:
 
 def union(things: list[Thing]) -> NDArray[np.bool_]:
     """(H, W): where any of the things ever is."""
-    return np.concatenate([thing.masks for thing in things]).any(axis=0)
+    return np.logical_or.reduce(np.concatenate([thing.masks for thing in things]))
 
 
 def side_by_side(panels: list[list[Thing]], widths: list[int]) -> list[Thing]:

@@ -1,0 +1,47 @@
+import cv2
+import numpy as np
+import pytest
+
+from event_sama.dataset_scripts.sensor import Sensor
+from event_sama.processing.motion import motion_around
+from event_sama.processing.stream import EventStream
+from event_sama.processing.survey import survey
+
+SIDE, STEPS = 128, 30
+
+
+def sliding_halves(left, right, step_us=2000):
+    """A texture whose halves each slide by so many pixels a step, rightward and downward."""
+    grain = np.random.default_rng(0).normal(size=(SIDE, SIDE)).astype(np.float32)
+    texture = np.exp(sum(2 * blur * cv2.GaussianBlur(grain, (0, 0), blur) for blur in (1.5, 5)) - 1).clip(0, 1)
+    sensor, pieces = Sensor(SIDE, SIDE), []
+    for step in range(STEPS + 1):
+        views = [np.roll(texture, np.multiply(step, shift), (1, 0))[:, : SIDE // 2] for shift in (left, right)]
+        pieces.append(sensor.step(np.hstack(views), step * step_us))
+    return EventStream.concatenate(pieces, SIDE, SIDE)
+
+
+def motion(events, share=0.5):
+    return motion_around(events, int(share * events.end_us), survey(events), 16)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+@pytest.mark.parametrize(("left", "right"), [((1, 0), (-1, 0)), ((0, -1), (1, 0))])
+def test_each_half_flows_its_own_way_from_the_first_moment_to_the_last(left, right, share):
+    flow = motion(sliding_halves(left, right), share)[:2]
+    for half, expected in (flow[..., 1:6], left), (flow[..., 10:15], right):
+        assert np.median(half, axis=(1, 2)) == pytest.approx(expected, abs=0.35)
+
+
+def test_what_stands_still_has_little_structure():
+    structure = motion(sliding_halves((1, 0), (0, 0)))[2]
+    assert structure[:, :7].mean() > 0.7 > 0.2 > structure[:, 9:].mean()
+
+
+def test_the_recordings_speed_does_not_matter():
+    fast, slow = (motion(sliding_halves((1, 0), (-1, 0), step_us)) for step_us in (1000, 5000))
+    assert np.abs(fast - slow).mean() < 0.1
+
+
+def test_a_single_event_is_enough():
+    assert np.isfinite(motion(EventStream([5], [1], [1], [True], 4, 4))).all()
