@@ -3,7 +3,7 @@
     python benchmarks/recipes.py DATA PAIRS OUT [--every N] [--only ARM ...]
 
 DATA is the starter's training corpus and PAIRS a folder in the MeViS layout. Every arm trains the same heat head for
-the same steps on the same scenes, a quarter of the starter's, and leaves SAM2 as it is. Run it again to resume.
+the same steps on the same scenes, a sixth of the starter's, and leaves SAM2 as it is. Run it again to resume.
 """
 
 import argparse
@@ -41,7 +41,8 @@ def recipe_of(arm: str, data: Path, out: Path) -> Recipe:
     events, changes = ARMS[arm]
     starter = load_recipe("starter", [f"corpus={data}", f"output_dir={out / arm}"])
     render, heat, *_ = starter.stages
-    mix = [entry.model_copy(update={"count": SCENES[entry.scenes], "events": events}) for entry in heat.mix]
+    entries = [entry for entry in heat.mix if entry.scenes in SCENES]
+    mix = [entry.model_copy(update={"count": SCENES[entry.scenes], "events": events}) for entry in entries]
     heat = heat.model_copy(update={"mix": mix, "steps": STEPS})
     return starter.model_copy(update=changes | {"stages": [heat] if changes is PAPER_INPUT else [render, heat]})
 
@@ -55,6 +56,7 @@ def main() -> None:
     args = parser.parse_args()
     for arm in args.only:
         segment, (events, changes) = load_pipeline(train(recipe_of(arm, args.data, args.out))), ARMS[arm]
+        segment.model.config.heat_floor = None  # it was chosen for the starter, and would empty a weaker arm's masks
         protocol = PAPER_PROTOCOL if changes is PAPER_INPUT else {}
         clips = clips_of(args.pairs, args.out / f"pairs-{events}", args.every, events)
         report(arm, [item for clip in clips for item in score_clip(segment, *clip, **protocol)])

@@ -84,7 +84,7 @@ class EventSegmentationPipeline(Pipeline):
             window_us: The unit of time in which events are read, in place of the feature extractor's.
             keep_bytes: Memory to spend on encoded frames, so that later questions only decode.
             protocol: In place of the processor's: `num_keyframes`, `num_shown`, `shown`, `use_aggregator`,
-                `masks_at`, `prompt_every` and `prompt_first`.
+                `masks_at`, `prompt_every`, `prompt_first` and `steadiness`.
         """
         from event_sama.processing.readers import open_events
 

@@ -77,10 +77,10 @@ def test_cached_answers_are_those_of_generate(family):
     assert results[0]["masks"].shape == (len(TIMES), 36, 48) and not np.any(results[0]["masks"])
 
 
-@pytest.mark.parametrize("prompt_every", [1, 3])
-def test_chunks_of_any_size_agree(prompt_every):
+@pytest.mark.parametrize("options", [{}, {"prompt_every": 3}, {"steadiness": 16}])
+def test_chunks_of_any_size_agree(options):
     segment = make()
-    clips = [segment.open(EVENTS, times_us=TIMES, prompt_every=prompt_every, progress=False) for _ in range(2)]
+    clips = [segment.open(EVENTS, times_us=TIMES, progress=False, **options) for _ in range(2)]
     clips[1].chunk_size = 4
     assert_same(*(segment.ask(clip, "it")["masks"] for clip in clips))
 
@@ -177,3 +177,10 @@ def test_a_fixed_answer_gives_the_masks_of_a_generated_one():
     assert free["answer"] == "No."
     for results in segment(events, texts), mixed:
         assert [result["masks"] for result in results] == [result["masks"] for result in generated]
+
+
+def test_sam2_does_not_see_frames_on_which_nothing_is_present():
+    segment = make()
+    segment.model.config.heat_floor = 1e3
+    counts = count_frames(segment.model)
+    assert not np.any(segment(EVENTS, "it", times_us=TIMES)["masks"]) and "sam2" not in counts

@@ -169,7 +169,7 @@ class Video(RgbFootage):
         with self._open() as (container, stream):
             if seek is not None:
                 container.seek(seek, stream=stream)
-            stream.thread_count = 1  # with more, the decoder does not say which frames it had to patch up
+            stream.cctx.thread_count = 1  # with more, the decoder does not say which frames it had to patch up
             yield from container.decode(stream)
 
 

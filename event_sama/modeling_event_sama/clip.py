@@ -13,9 +13,9 @@ from tqdm.auto import tqdm
 
 from event_sama.modeling_event_sama.dialogue import Answer, Asked, Dialogue
 from event_sama.modeling_event_sama.modeling import EventSamaModel
+from event_sama.modeling_event_sama.objects import Objects
 from event_sama.modeling_event_sama.parts import CHUNK_FRAMES
 from event_sama.modeling_event_sama.segmenter import Features
-from event_sama.modeling_event_sama.tracker import Tracker
 from event_sama.modeling_event_sama.widening import widened
 from event_sama.processing import schedule
 from event_sama.processing.footage import Footage
@@ -71,8 +71,8 @@ class Clip:
     ) -> None:
         if processor.masks_at not in ("times", "keyframes"):
             raise ValueError(f"masks_at must be 'times' or 'keyframes', not {processor.masks_at!r}")
-        if processor.prompt_every < 0 or processor.prompt_first < 1:
-            raise ValueError("prompt_every must be at least 0, and prompt_first at least 1")
+        if processor.prompt_every < 0 or not processor.steadiness >= 0 or processor.prompt_first < 1:
+            raise ValueError("prompt_every and steadiness must be at least 0, and prompt_first at least 1")
         self.model, self.processor, self.footage = model, processor, footage
         self.keep_bytes, self.progress = keep_bytes, progress
         self.chunk_size = 1 if model.device.type == "cpu" else CHUNK_FRAMES  # a CPU gains nothing from batches
@@ -109,14 +109,17 @@ class Clip:
         model, processor, footage = self.model, self.processor, self.footage
         phrases = [phrase for answer in answers for phrase in answer.phrases]
         prompts = torch.cat([answer.prompts for answer in answers])
+        window_us = footage.window_us or 1e6 / schedule.MASK_RATE
         groups = [
-            _Objects(model, processor, prompts[start : start + BATCH], phrases[start : start + BATCH])
+            Objects(model, processor, prompts[start : start + BATCH], phrases[start : start + BATCH], window_us)
             for start in range(0, len(phrases), BATCH)
         ]
         numbers = self.keyframes if processor.masks_at == "keyframes" else list(range(len(footage)))
-        served = footage.served_by(numbers)
+        served, times_us = footage.served_by(numbers), footage.frame_times_us[numbers]
         for chunk in self._read(numbers, "Masks"):
-            for (step, frame), masks in zip(chunk.items(), self._decode(chunk, groups), strict=True):
+            with widened(model):
+                decoded = list(self._decode(chunk, times_us, groups))
+            for (step, frame), masks in zip(chunk.items(), decoded, strict=True):
                 self._keep(numbers[step], frame)
                 yield MaskedFrame(next(served), frame.picture[0], masks)
 
@@ -128,19 +131,24 @@ class Clip:
         marked = self._tokens(inputs.region_frames) if turn.regions else None
         return turn, ids, self.model.turn_tokens(inputs, self.summarised, self.spatial, marked)
 
-    def _decode(self, chunk: dict[int, _Frame], groups: list["_Objects"]) -> list[list[NDArray[np.bool_]]]:
+    def _decode(
+        self, chunk: dict[int, _Frame], times_us: NDArray[np.int64], groups: list[Objects]
+    ) -> Iterator[list[NDArray[np.bool_]]]:
         """For each frame of a chunk, the mask of every object."""
         first, every = self.processor.prompt_first, self.processor.prompt_every
         prompted = [step for step in chunk if step < first or (every and step % every == 0)]
         size = self.footage.height, self.footage.width
-        with widened(self.model):
-            if groups:
-                self._see([chunk[step] for step in prompted if self.model.heat_head and chunk[step].heat is None])
-                self._encode(list(chunk.values()))
-            return [
-                [mask for group in groups for mask in group.decode(frame, step in prompted, size)]
-                for step, frame in chunk.items()
-            ]
+        if groups and self.model.heat_head:
+            self._see([chunk[step] for step in prompted if chunk[step].heat is None])
+        heats = {
+            (step, group): group.locate(chunk[step].heat, times_us[step]) if step in prompted else None
+            for step in chunk
+            for group in groups
+        }
+        self._encode([chunk[step] for step in chunk if any(group.to_decode(heats[step, group]) for group in groups)])
+        for step, frame in chunk.items():
+            decoded = (group.decode(frame.features, heats[step, group], step in prompted, size) for group in groups)
+            yield [mask for masks in decoded for mask in masks]
 
     def _read(self, numbers: list[int], title: str) -> Iterator[dict[int, _Frame]]:
         """Chunks of the ascending frames `numbers`, keyed by their place among them. Only new ones are rendered."""
@@ -190,25 +198,3 @@ class Clip:
         if more <= self.keep_bytes:
             self.frames[number] = frame
             self.keep_bytes -= more
-
-
-class _Objects:
-    """Objects that are decoded together, frame after frame."""
-
-    def __init__(self, model: EventSamaModel, processor: EventProcessor, prompts: Tensor, phrases: list[str]) -> None:
-        self.model, self.prompts = model, prompts[None]
-        words = processor.encode_expressions(phrases)
-        self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
-        self.step = model.segmenter.decode if processor.prompt_every == 1 else Tracker(model.segmenter).step
-        self.heat: Tensor | None = None  # of the last prompted frame
-
-    def decode(self, frame: _Frame, prompted: bool, size: tuple[int, int]) -> NDArray[np.bool_]:
-        """(N, H, W) masks."""
-        features = _computed(frame.features)
-        if prompted:
-            self.heat = self.model.locate(frame.heat, self.queries)
-            decoded = self.step(features, self.prompts, **self.model.hints(self.heat))
-        else:
-            decoded = self.step(features)
-        logits = self.model.blank_absent(decoded.logits, self.heat)
-        return EventProcessor.post_process_masks(logits, *size)[0].cpu().numpy()

@@ -1,4 +1,4 @@
-"""SAMA's mask losses: BCE and Dice at points drawn mostly where the prediction is unsure (PointRend)."""
+"""The losses of masks and of the heat head."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,10 @@ UNSURE_SHARE = 0.75
 
 
 def mask_losses(logits: Tensor, targets: Tensor, num_points: int) -> tuple[Tensor, Tensor]:
-    """Mean BCE and Dice of (N, h, w) logits against (N, H, W) masks. Points come from torch's random generator."""
+    """SAMA's mean BCE and Dice of (N, h, w) logits against (N, H, W) masks.
+
+    As in PointRend, they are taken at points drawn mostly where the logits are unsure, by torch's random generator.
+    """
     logits = logits.float()
     targets = resize_masks(targets, logits.shape[-2:])
     points = _draw_points(logits.detach(), num_points)
@@ -38,3 +41,22 @@ def _draw_points(logits: Tensor, count: int) -> Tensor:
 def _read(maps: Tensor, points: Tensor) -> Tensor:
     """(N, h, w) maps read bilinearly at (N, P, 2) points in 0..1."""
     return F.grid_sample(maps[:, None], 2 * points[:, None] - 1, align_corners=False)[:, 0, 0]
+
+
+def heat_loss(logits: Tensor, target_masks: Tensor) -> Tensor:
+    """BCE and Dice of (N, 1, h, w) logits against (N, H, W) masks, averaged down to the logits' size."""
+    logits = logits.float()
+    target = F.interpolate(
+        target_masks.float().reshape(-1, 1, *target_masks.shape[-2:]), logits.shape[-2:], mode="area"
+    )
+    dice = dice_loss(logits.flatten(1), target.flatten(1))
+    return 2 * F.binary_cross_entropy_with_logits(logits, target) + dice.mean()
+
+
+def grouping_loss(shares: Tensor, objects: Tensor) -> Tensor:
+    """Cross-entropy of one frame's (h * w, h * w) log shares against its (K, H, W) objects' masks."""
+    cover = F.interpolate(objects[None].float(), round(len(shares) ** 0.5), mode="area")[0].flatten(1)
+    areas = cover.sum(dim=1)
+    spread = cover / (areas[:, None] + 1e-6)
+    excess = (torch.xlogy(spread, spread) - spread * (spread @ shares.float())).sum(dim=1)
+    return (excess * areas.sqrt()).sum() / (areas.sqrt().sum() + 1e-6)

@@ -11,8 +11,7 @@ from transformers import Cache, DynamicCache, GenerationMixin
 from transformers.utils import ModelOutput
 
 from event_sama.modeling_event_sama.card import WithModelCard
-from event_sama.modeling_event_sama.grounding import heat_loss
-from event_sama.modeling_event_sama.losses import mask_losses, resize_masks
+from event_sama.modeling_event_sama.losses import heat_loss, mask_losses, resize_masks
 from event_sama.modeling_event_sama.parts import ClipEncoding, EventSamaParts
 from event_sama.processing.processor import FRAME_INPUTS
 from event_sama.processing.prompts import IGNORED, TurnInputs

@@ -261,9 +261,13 @@ class EventSamaParts(PreTrainedModel):
         boxes = heat_to_boxes(heat.detach().flatten(0, 1)[:, None].float())
         return {"boxes": boxes.unflatten(0, heat.shape[:2]), "mask_prompts": heat.detach()}
 
+    def absent(self, heat: Tensor) -> Tensor:
+        """For each of (..., h, w) heat maps, whether it stays under the floor."""
+        floor = self.config.heat_floor
+        return (heat < (-torch.inf if floor is None else floor)).all(dim=(-2, -1))
+
     def blank_absent(self, mask_logits: Tensor, heat: Tensor | None) -> Tensor:
-        """(..., h, w) mask logits, emptied where the heat stays under the floor. SAM2 would draw something anyway."""
-        if heat is None or self.config.heat_floor is None:
+        """(..., h, w) mask logits, emptied where the object is absent. SAM2 would draw something anyway."""
+        if heat is None:
             return mask_logits
-        absent = (heat < self.config.heat_floor).all(dim=(-2, -1), keepdim=True)
-        return mask_logits.masked_fill(absent.to(mask_logits.device), ABSENT_LOGIT)
+        return mask_logits.masked_fill(self.absent(heat)[..., None, None].to(mask_logits.device), ABSENT_LOGIT)

@@ -44,7 +44,7 @@ def starter_processor() -> EventProcessor:
     tokenizer.add_tokens([SEG], special_tokens=True)
     extractor = EventFeatureExtractor(picture_size=PICTURE_SIZE, polarity_size=VISION_SIZE, motion_size=MOTION_SIZE)
     # Left to itself, so small a language model answers some odd sentences in words. The heat head says what is absent.
-    settings: dict[str, Any] = {"tokens_per_frame": 36, "num_shown": 4, "segment_answer": f"{SEG}."}
+    settings: dict[str, Any] = {"segment_answer": f"{SEG}.", "tokens_per_frame": 36, "num_shown": 4, "steadiness": 16}
     return EventProcessor(extractor, tokenizer, asdict(PROMPT_FORMATS["smolvlm"]), **settings)
 
 
@@ -74,7 +74,7 @@ def assemble_starter(weights: str | Path | None = WEIGHTS, **changes: Any) -> tu
         separate_seg_token=True,
         heat_vision_layers=[7, 12],
         heat_text_layers=[0, 12],
-        heat_floor=-4,
+        heat_floor=0,
     )
     config.update(changes)
     state = _smolvlm_weights(vlm, VISION_SIZE // vision.patch_size) | sam2.state_dict(prefix="segmenter.")
@@ -83,6 +83,9 @@ def assemble_starter(weights: str | Path | None = WEIGHTS, **changes: Any) -> tu
     else:
         state["stem.polarity.weight"] = polarity_kernels(state.pop("stem.picture.weight")).contiguous()
         state["stem.polarity.bias"] = state.pop("stem.picture.bias")
+    if trained:  # the recipe leaves this layer alone; it has no effect while the next one's weight is zero
+        state["seg_projection.0.weight"] = torch.eye(text.hidden_size)
+        state["seg_projection.0.bias"] = torch.zeros(text.hidden_size)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # whatever is not trained starts alike everywhere
         state |= _silent_parts(config) | {key: tensor.float() for key, tensor in trained.items()}
@@ -123,7 +126,7 @@ def _declared_fields(config: PreTrainedConfig) -> dict[str, Any]:
 
 
 def _silent_parts(config: EventSamaConfig) -> dict[str, Tensor]:
-    """The parts that start without effect. The [SEG] vector is one, since the decoder is first trained without it."""
+    """The parts that start without effect. The [SEG] vector is a constant, as when the decoder is trained."""
     width = config.get_text_config().hidden_size
     return Adapter(width).state_dict(prefix="adapter.") | {
         "seg_projection.2.weight": torch.zeros(config.segmenter_config.mask_decoder_config.hidden_size, width),

@@ -33,7 +33,16 @@ from event_sama.processing.prompts import (
 from event_sama.processing.served import ServedByPackage, auto_map
 
 FRAME_INPUTS = ("traces", "pixel_values", "polarity_frames", "motion")
-PROTOCOL = ("num_keyframes", "num_shown", "shown", "use_aggregator", "masks_at", "prompt_every", "prompt_first")
+PROTOCOL = (
+    "num_keyframes",
+    "num_shown",
+    "shown",
+    "use_aggregator",
+    "masks_at",
+    "prompt_every",
+    "prompt_first",
+    "steadiness",
+)
 
 
 class EventProcessor(ServedByPackage, ProcessorMixin):
@@ -53,6 +62,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         prompt_every: 1 prompts SAM2 on every frame. With more, the frames between are tracked with its memory. With
             0 it is never prompted again, as in SAMA, and so misses objects that appear late.
         prompt_first: How many frames are prompted before tracking starts.
+        steadiness: Over how many of the recording's windows the heat head's certainty is averaged. 0 is none.
         segment_answer: The answer to every request to segment, such as "[SEG].", or None to generate it.
     """
 
@@ -70,6 +80,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         masks_at: str = "times",
         prompt_every: int = 1,
         prompt_first: int = 1,
+        steadiness: float = 0,
         segment_answer: str | None = None,
     ) -> None:
         super().__init__(feature_extractor, tokenizer)
@@ -83,6 +94,7 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         self.masks_at = masks_at
         self.prompt_every = prompt_every
         self.prompt_first = prompt_first
+        self.steadiness = steadiness
         self.segment_answer = segment_answer
         self.auto_map = auto_map(AutoProcessor="EventProcessor")
         if missing := {SEG, self.format.slot} - tokenizer.get_added_vocab().keys():

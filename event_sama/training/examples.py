@@ -16,9 +16,14 @@ from event_sama.processing.processor import EventProcessor
 from event_sama.training.recipe import SceneEntry, SourceEntry, Stage
 from event_sama.training.scenes.clips import ClipScenes
 from event_sama.training.scenes.questions import ask
-from event_sama.training.scenes.stills import StillScenes
+from event_sama.training.scenes.stills import ExtremeScenes, StillScenes
 
 SCENE_MASK_SIZE = 256
+SCENES: dict[str, type[StillScenes | ClipScenes]] = {
+    "stills": StillScenes,
+    "extremes": ExtremeScenes,
+    "clips": ClipScenes,
+}
 
 
 class Example(NamedTuple):
@@ -88,7 +93,7 @@ class SceneExamples:
         self.name: str = entry.scenes
         self.entry, self.extractor = entry, processor.feature_extractor
         self.root = stage.corpus / entry.root
-        self.draw = (StillScenes if entry.scenes == "stills" else ClipScenes)(self.root, entry.keeps)
+        self.draw = SCENES[entry.scenes](self.root, entry.keeps)
 
     def __len__(self) -> int:
         return self.entry.count

@@ -18,8 +18,8 @@ TOKENS = 6  # in a showing
 BEFORE, AFTER = "\n", " The"
 
 
-def measure_lens(model: EventSamaModel, processor: EventProcessor, patches: Tensor) -> dict[str, Tensor]:
-    """The lens's state dict, from (T, h * w, width) states of the ViT's last layer on any frames."""
+def measure_lens(model: EventSamaModel, processor: EventProcessor, patches: Tensor) -> Tensor:
+    """The (width, D) lens, from (T, h * w, width) states of the ViT's last layer on any frames."""
     count = model.config.patch_group**2
     patches = layer_norm(patches, patches.shape[-1:])
     regions = group_patches(patches, model.config.patch_group).flatten(0, 1).unflatten(-1, (count, -1))
@@ -32,4 +32,4 @@ def measure_lens(model: EventSamaModel, processor: EventProcessor, patches: Tens
     )
     state = model.read(torch.cat([before, model.projector(means.repeat(1, 1, count)), after], dim=1))[:, -1].sum(dim=0)
     jacobian = torch.stack([torch.autograd.grad(feature, nudge, retain_graph=True)[0] for feature in state], dim=1)
-    return {"weight": jacobian / jacobian.norm(), "bias": patches.mean(dim=(0, 1))}
+    return jacobian / jacobian.norm()

@@ -89,11 +89,15 @@ def _load(
         lora = unfreeze(model, stage)
         weights = read_checkpoint(recipe.output_dir / f"{stage.name}.pt")["weights"]
         weights = {key.removeprefix("model."): tensor for key, tensor in weights.items()}
+        buffers = dict(model.named_buffers())  # a checkpoint holds them all, trained or not
+        same = {key for key, x in weights.items() if key in buffers and torch.equal(x, buffers[key].to(x))}
+        changed |= {key: tensor for key, tensor in weights.items() if key not in same}
         model.load_state_dict(weights, strict=False)
-        changed |= weights
         if lora:
             lora.merge_and_unload()
-    return model.to(dtype), processor, changed
+    for tensor in model.state_dict(keep_vars=True).values():  # `to` would round the rotary frequencies as well
+        tensor.data = tensor.data.to(dtype if tensor.is_floating_point() else tensor.dtype)
+    return model, processor, changed
 
 
 def _described(recipe: Recipe) -> dict[str, Any]:

@@ -26,8 +26,8 @@ def test_sentences_about_two_dogs_are_true(seed):
     dogs = [thing("dog", 5, 30, (3, 0)), thing("dog", 90, 18, (-3, 0))]
     for sentence, meant in expressions(dogs, seed):
         moving = re.search(r"(moving|moves|going|walking|heading|running|driving) (to.* )?(left|right)", sentence)
-        if set(labels_of(sentence)) - {"dog", "face"}:
-            assert meant == []
+        if not meant or set(labels_of(sentence)) - {"dog", "face"}:
+            assert not meant and "dog" not in labels_of(sentence)
         elif moving:
             assert meant == [int(moving[3] == "left")]
         elif re.search("left|larger|largest|bigger|biggest", sentence):
@@ -49,3 +49,8 @@ def test_a_head_is_what_lies_above_the_neck():
     person[10:50, 35:65] = person[50:56, 42:58] = person[56:, 15:85] = True
     assert np.array_equal(head_of(person)[:50], person[:50]) and not head_of(person)[56:].any()
     assert head_of(np.ones((200, 100), bool)) is None
+
+
+def test_no_form_of_words_proves_that_a_thing_is_there():
+    absent = " ".join(text for seed in range(20) for text, meant in expressions([thing("dog", 5)], seed) if not meant)
+    assert all(words in absent for words in ("all the", "on the left", "moving right"))

@@ -49,7 +49,7 @@ def run(recipe, out, *overrides):
 
 def moved(after, base):
     before = load_file(f"{base}/model.safetensors")
-    return {key for key in after if not torch.equal(after[key], before[key])}
+    return {key for key in after if not torch.equal(after[key], before[key].to(after[key]))}
 
 
 def records(out):
@@ -84,7 +84,8 @@ def test_an_epoch_draws_every_source_as_often_as_the_mix_says(tmp_path):
     assert 0 <= last["validation/jf"] <= 1
 
 
-def test_the_starters_recipe_trains_stage_by_stage(tmp_path, monkeypatch):
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_starters_recipe_trains_stage_by_stage(precision, tmp_path, monkeypatch):
     names, frames = [f"{index:05d}" for index in range(16)], np.arange(16) % 3
     videos = {}
     for obj, (video, text) in enumerate([("a", "a man riding a bike"), ("b", "a duck")]):
@@ -100,13 +101,15 @@ def test_the_starters_recipe_trains_stage_by_stage(tmp_path, monkeypatch):
     coco["annotations"] = [{"image_id": 1, "category_id": id, "segmentation": rle(square(id))} for id in range(2)]
     dump(tmp_path / "images/instances.json", coco)
     monkeypatch.setattr("event_sama.training.scenes.scene.SENSORS", [(96, 64)])
+    monkeypatch.setattr("event_sama.training.objectives.masks.MIN_OVERLAP", -1)  # no random heat map would count
 
-    weights = run("starter", tmp_path / "run", "model=starter-tiny", f"corpus={tmp_path}", "weight_decay=0")
+    options = "model=starter-tiny", f"corpus={tmp_path}", "weight_decay=0", f"precision={precision}"
+    weights = run("starter", tmp_path / "run", *options)
     parts = {"renderer", "heat_head", "segmenter", "seg_token", "seg_projection"}
     assert {key.split(".")[0] for key in moved(weights, "starter-tiny")} == parts
     overlay = load_file(tmp_path / "run/trained.safetensors")
     assert moved(weights, "starter-tiny") <= overlay.keys()
-    assert_same({key: weights[key].half() for key in overlay}, overlay)
+    assert_same({key: weights[key].half() for key in overlay}, overlay, 0 if precision == "fp32" else 0.02)
 
 
 @pytest.fixture(scope="module")

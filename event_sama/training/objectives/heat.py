@@ -11,14 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from event_sama.modeling_event_sama.grounding import grouping_loss, heat_loss
+from event_sama.dataset_scripts.schema import Sample, SampleTurn
+from event_sama.modeling_event_sama.grounding import join_layers
+from event_sama.modeling_event_sama.losses import grouping_loss, heat_loss
 from event_sama.processing.masks import decode_mask
 from event_sama.training.examples import Example
 from event_sama.training.lens import measure_lens
 from event_sama.training.objectives.base import Objective
 
-GROUPING_WEIGHT = 0.3
-LENS_FRAMES = 64
+MEASURED_EXAMPLES = 64
 REMEMBERED_SENTENCES = 50_000
 
 
@@ -28,6 +29,12 @@ class Drawn(NamedTuple):
     truth: Tensor  # (B, turns, size, size)
     shares: Tensor  # the heat head's grouping of each frame
     objects: list[Tensor]  # each frame's (K, size, size) masks
+
+
+def _asked(sample: Sample) -> list[SampleTurn]:
+    if turns := [turn for turn in sample["turns"] if turn["expression"] and turn["targets"]]:
+        return turns
+    raise ValueError(f"{sample['source']} sample {sample['id']} has no expression with masks")
 
 
 class HeatObjective(Objective):
@@ -47,32 +54,34 @@ class HeatObjective(Objective):
         return example._replace(tensors={name: x.half().cpu() for name, x in kept.items() if x is not None})
 
     def begin(self, examples: Iterator[Example]) -> None:
-        lens = self.part("heat_head").lens
-        if lens.weight.requires_grad and not lens.weight.any():
-            patches = [tensors["heat_patches"][0, -1] for _, tensors in islice(examples, LENS_FRAMES)]
-            lens.load_state_dict(measure_lens(self.model, self.processor, self.on_device(torch.stack(patches))))
+        head = self.part("heat_head")
+        if head.lens.any() or not head.lens_offset.requires_grad:
+            return
+        samples, tensors = zip(*islice(examples, MEASURED_EXAMPLES), strict=True)
+        patches = self.on_device(torch.stack([its["heat_patches"][0] for its in tensors]))
+        words, mask = self.states([turn["expression"] or "" for sample in samples for turn in _asked(sample)[:8]])
+        head.lens.copy_(measure_lens(self.model, self.processor, patches[:, -1]))
+        head.standard_patches.measure(join_layers(patches).flatten(0, 1))
+        head.standard_words.measure(join_layers(words)[mask.bool()])
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
         drawn = self.draw(examples, rng)
         heat = heat_loss(drawn.heat.flatten(0, 1)[:, None], drawn.truth.flatten(0, 1))
         grouping = torch.stack(list(map(grouping_loss, drawn.shares, drawn.objects))).mean()
-        return {"loss": heat + GROUPING_WEIGHT * grouping, "heat": heat, "grouping": grouping}
+        return {"loss": heat + grouping, "heat": heat, "grouping": grouping}
 
     def draw(self, examples: list[Example], rng: np.random.Generator, size: int = 96) -> Drawn:
         """One frame of each example, with `stage.turns` of its expressions and with masks of side `size`."""
         frames, sentences, objects, truth = [], [], [], []
         for sample, tensors in examples:
-            turns = [turn for turn in sample["turns"] if turn["expression"] and turn["targets"]]
-            if not turns:
-                raise ValueError(f"{sample['source']} sample {sample['id']} has no expression with masks")
-            frame = int(rng.integers(len(sample["frame_names"])))
+            turns, frame = _asked(sample), int(rng.integers(len(sample["frame_names"])))
             frames.append({name: x[frame] for name, x in tensors.items()})
             masks = np.zeros((len(sample["tracks"]), size, size), np.float32)
             for mask, track in zip(masks, sample["tracks"], strict=True):
                 full = decode_mask(track[frame], sample["height"], sample["width"])
                 mask[:] = cv2.resize(full.view(np.uint8), (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
             drawn = [turns[index] for index in rng.integers(len(turns), size=self.stage.turns)]
-            sentences += [turn["expression"] for turn in drawn]
+            sentences += [turn["expression"] or "" for turn in drawn]
             objects.append(torch.from_numpy(masks).to(self.model.device))
             truth.append([masks[turn["targets"][0]].max(axis=0, initial=0) for turn in drawn])
         batch = {name: torch.stack([self.on_device(frame[name]) for frame in frames]) for name in frames[0]}

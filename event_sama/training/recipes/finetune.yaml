@@ -4,7 +4,7 @@ corpus: corpus
 output_dir: runs/finetune
 mix:
   - {source: recordings}
-train: [heat_head, seg_projection, segmenter.mask_decoder.transformer]
+train: [heat_head, segmenter.mask_decoder.transformer]
 answers: ["[SEG]."]
 cache: true
 turns: 3

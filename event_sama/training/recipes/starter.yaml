@@ -26,8 +26,9 @@ stages:
     mix:
       - {<<: *stills, count: 1200}
       - {<<: *clips, repeats: 3}
+      - {<<: *stills, scenes: extremes, count: 300, seed: 3}
     turns: 24
-    steps: 2000
+    steps: 1800
     weight_decay: 0.05
     batch_size: 8
     micro_batch_size: 8
@@ -40,16 +41,17 @@ stages:
       - segmenter.prompt_encoder.mask_embed
       - seg_projection.2.bias
     mix:
-      - {<<: *stills, count: 200, seed: 2}
-      - {<<: *clips, count: 30, seed: 2}
-    turns: 2
-    steps: 1500
+      - {<<: *stills, count: 300, seed: 2}
+      - {<<: *clips, count: 50, seed: 2, repeats: 3}
+      - {<<: *stills, scenes: extremes, count: 80, seed: 4}
+    turns: 8
+    steps: 1600
     batch_size: 2
     micro_batch_size: 2
     learning_rate: 1.0e-4
 
   - name: answer
-    train: [seg_token, seg_projection]
+    train: [seg_token]  # a trained projection learns to blank the masks of unsure heat maps, and loses good ones too
     mix:
       - {<<: *stills, count: 200, seed: 2}
     answers: ["[SEG]."]

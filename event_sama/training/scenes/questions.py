@@ -26,6 +26,7 @@ EXPRESSIONS = 96
 ABSENT_SHARE = 0.25
 MIN_AREA = 0.002  # of the scene, for a thing to be asked for
 MARGINS = {"x": 0.12, "y": 0.15, "size": 0.5, "velocity": 0.3}  # by which a comparison must be won
+SHARES = {"x": 1, "y": 1 / 3, "size": 1 / 3, "velocity": 3}  # how often each is asked; motion is the slowest learnt
 GENERAL = {"animal": "animal", "bird": "animal", "vehicle": "vehicle"}  # by group
 
 # How often it is asked, its wording by variant, the number of variants, and the things meant.
@@ -85,8 +86,8 @@ def _present(things: list[Thing]) -> Iterator[Question]:
         share = (0.45 if label == "one" else 0.3) if len(rivals) > 1 else 0.015 * weight
         for comparison, winner in _winners([things[index] for index in rivals]):
             wording, count = partial(describe, label, comparison=comparison), variants(label)
-            common = COMPARISONS[comparison][0] in ("x", "velocity")
-            yield share / (1 if common else 3), wording, count // (3 if label == "one" else 8), [rivals[winner]]
+            how_often = share * SHARES[COMPARISONS[comparison][0]]
+            yield how_often, wording, count // (3 if label == "one" else 8), [rivals[winner]]
 
 
 def _winners(rivals: list[Thing]) -> Iterator[tuple[str, int]]:
@@ -115,5 +116,8 @@ def _absent(things: list[Thing]) -> Iterator[Question]:
         if label not in named and not (label == "face" and "person" in named):
             weight = prominence(label) * (8 if label == "person" else 0.6 if group_of(label) in groups else 1)
             yield weight, partial(describe, label), variants(label), []
+            yield weight / 4, partial(describe, label, plural=True), variants(label) // 4, []
+            for comparison in COMPARISONS:  # or such words would prove that the thing is there
+                yield weight / 40, partial(describe, label, comparison=comparison), variants(label) // 8, []
             if label in RIDDEN:
                 yield weight / 2, partial(describe_ride, label), variants(label), []

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -23,6 +24,8 @@ from event_sama.training.scenes.scene import (
 )
 
 STEPS = 40
+TRAFFIC = ["car"] * 4 + ["person", "truck"]  # what a camera that looks far mostly sees
+STILL_CAMERAS = {"mixed": 0.05, "crowd": 0.4, "far": 0.8}  # their share of each kind of scene
 
 Motion = Callable[[float], NDArray[np.float64]]  # steps from the labelled moment to a 2x3 map
 
@@ -59,14 +62,17 @@ class Panel:
 class StillScenes:
     """Draws scenes from a folder in COCO's layout."""
 
+    kinds: ClassVar = {"mixed": 0.62, "crowd": 0.33, "face": 0.05}  # and their shares
+
     def __init__(self, root: str | os.PathLike[str], keep: Callable[[str], bool]) -> None:
         self.photos = Photos(root, keep)
 
     def __call__(self, rng: np.random.Generator, recipe: str = "sensor") -> Scene:
-        kind = rng.choice(["mixed", "crowd", "face"], p=[0.62, 0.33, 0.05])
-        height, widths = draw_panels(rng, rng.choice([1, 2, 3], p=[0.1, 0.7, 0.2]) if kind == "mixed" else 1)
+        kind = rng.choice(list(self.kinds), p=list(self.kinds.values()))
+        count = rng.choice([1, 2, 3], p=[0.1, 0.7, 0.2]) if kind in ("mixed", "near") else 1
+        height, widths = draw_panels(rng, count)
         speed = sum(widths) / 848 * _between(rng, 1.5, 6)
-        still_camera = kind != "face" and rng.random() < (0.4 if kind == "crowd" else 0.05)
+        still_camera = kind in STILL_CAMERAS and rng.random() < STILL_CAMERAS[kind]
         panels = [self._panel(rng, kind, width, height, speed, still_camera) for width in widths]
 
         def at(step: float) -> NDArray[np.float32]:
@@ -87,10 +93,16 @@ class StillScenes:
         self, rng: np.random.Generator, kind: str, width: int, height: int, speed: float, still_camera: bool
     ) -> Panel:
         camera = _motion(rng, 0 if still_camera else speed, np.array([width, height]) / 2, 0.4)
-        if kind == "face" and self.photos.faces:
+        if self.photos.faces and (kind == "face" or (kind == "near" and rng.random() < 0.15)):
             photo = _framed(rng, self.photos.draw_face(rng), rng.uniform(0.35, 0.9), width, height)
             return Panel(photo.grey, camera, [], photo.things)
         label = self.photos.draw_label(rng)
+        if kind == "far" and (usual := str(rng.choice([*[label] * 3, *TRAFFIC]))) in self.photos.subjects:
+            label = usual
+        if kind == "near":
+            largest = max((self.photos.draw(rng, label) for _ in range(3)), key=lambda it: union(it.subjects).sum())
+            photo = _framed(rng, largest, rng.uniform(1, 2.5), width, height)
+            return Panel(photo.grey, camera, [], photo.things)
         if kind == "mixed" and rng.random() < 0.55:
             return self._in_place(rng, label, width, height, speed, camera, still_camera)
 
@@ -99,8 +111,12 @@ class StillScenes:
             detail = backdrop.grey - cv2.blur(backdrop.grey, (31, 31))
             backdrop = Photo(detail * np.float32(rng.uniform(0, 0.4)) + np.float32(rng.uniform(0.4, 0.6)), [])
         panel = Panel(backdrop.grey, camera, [], backdrop.things)
-        count = rng.integers(2, 5) if kind == "crowd" else 1
-        size = rng.uniform(0.25, 0.85) if count == 1 else _between(rng, 0.08 if still_camera else 0.22, 0.6)
+        if kind == "crowd":
+            count, size = int(rng.integers(2, 5)), _between(rng, 0.08 if still_camera else 0.22, 0.6)
+        elif kind == "far":
+            count, size = int(rng.integers(1, 4)), _between(rng, 0.06, 0.2)
+        else:
+            count, size = 1, rng.uniform(0.25, 0.85)
         alike = rng.random() < 0.55
         for _ in range(count):
             photo = self.photos.draw_whole(rng, label if alike else self.photos.draw_label(rng))
@@ -132,6 +148,12 @@ class StillScenes:
         return min(views, key=lambda view: sum(thing.masks.sum() for thing in view.things))
 
 
+class ExtremeScenes(StillScenes):
+    """Subjects so near that they overflow the view, or so far that they cover a patch or two."""
+
+    kinds: ClassVar = {"near": 0.55, "far": 0.45}
+
+
 def _between(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
@@ -145,7 +167,7 @@ def _framed(rng: np.random.Generator, photo: Photo, size: float, width: int, hei
     """A view that the photograph about fills, with its subjects at about `size` times the most that would fit."""
     box, (rows, columns) = photo.box(), photo.grey.shape
     fit, cover = min(width / box[2], height / box[3]), max(width / columns, height / rows)
-    largest = (8 if photo.subjects[0].label == "face" else 2) * cover
+    largest = (8 if photo.subjects[0].label == "face" else 3 if size > 1 else 2) * cover
     scale = min(size * fit, largest) if size * fit > cover else min(cover, max(fit, 0.6 * cover))
     return photo.seen(framing(rng, box, scale, photo.grey.shape, width, height), width, height)
 
