@@ -3,7 +3,7 @@
     python benchmarks/recipes.py DATA PAIRS OUT [--every N] [--only ARM ...]
 
 DATA is the starter's training corpus and PAIRS a folder in the MeViS layout. Every arm trains the same heat head for
-the same steps on the same scenes, a sixth of the starter's, and leaves SAM2 as it is. Run it again to resume.
+the same steps on the same scenes, 235 of the starter's, and leaves SAM2 as it is. Run it again to resume.
 """
 
 import argparse

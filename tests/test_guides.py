@@ -106,7 +106,7 @@ def test_finetune(follow):
     follow("finetune")
     before, after = (load_file(f"{folder}/model.safetensors") for folder in ("starter", "runs/finetune/model"))
     changed = {key.split(".")[0] for key in after if not torch.equal(before[key], after[key])}
-    assert changed == {"heat_head", "seg_projection", "segmenter"}
+    assert changed == {"heat_head", "segmenter"}
     assert counts("before")["scored"] == counts("after")["scored"] == 3
 
 

@@ -30,10 +30,10 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         picture: "traces", or the paper's "pseudo_rgb".
         picture_size: Side of the picture.
         polarity_size: Side of the polarity frames, which is the vision tower's input size.
-        motion_size: Side of the motion fields, which only a heat head reads, or None for none.
         window_us: Length of a polarity frame and the traces' unit of time. None matches it to the event rate.
         remove_hot_pixels: Whether to leave out pixels that fire far more often than their neighbours.
         merge_polarities: Whether both channels hold the mean of ON and OFF, as in the paper's ablation.
+        motion_size: Side of the motion fields, which only a heat head reads, or None for none.
     """
 
     model_input_names = ("polarity_frames", "traces", "pixel_values", "motion")
@@ -43,10 +43,10 @@ class EventFeatureExtractor(FeatureExtractionMixin):
         picture: str = "traces",
         picture_size: int = 512,
         polarity_size: int = 448,
-        motion_size: int | None = None,
         window_us: int | None = None,
         remove_hot_pixels: bool = True,
         merge_polarities: bool = False,
+        motion_size: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
