@@ -43,7 +43,7 @@ def test_videos_play_in_browsers(recording, tmp_path, options, frames):
     assert main(["render", recording, "--out", str(tmp_path / "a.mp4"), *options]) == 0
     with av.open(tmp_path / "a.mp4") as container:
         video = container.streams.video[0]
-        assert (video.name, video.pix_fmt, video.average_rate) == ("h264", "yuv420p", 24)
+        assert (video.name, video.cctx.pix_fmt, video.average_rate) == ("h264", "yuv420p", 24)
         assert len(list(container.decode(video))) == frames
 
 
