@@ -23,7 +23,7 @@ SENTENCES = [
     for thing in ("cat", "person", "small car", "dog with a long tail")
     for doing in ("on the left", "that turns around", "moving towards the camera", "standing still")
 ]
-PAPER = {"shown": "first", "num_shown": 5, "use_aggregator": False, "masks_at": "keyframes"}
+PAPER = {"shown": "first", "num_shown": 5, "use_aggregator": False, "masks_at": "keyframes", "steadiness": 0}
 
 
 @torch.no_grad()

@@ -1,23 +1,28 @@
-"""What each difference between the `paper` and the `sensor` recipe is worth, on the pairs benchmark.
+"""The `paper` recipe against the `sensor` recipe, and what each difference is worth, on the pairs benchmark.
 
-    python benchmarks/recipes.py DATA PAIRS OUT [--every N] [--only ARM ...]
+    python benchmarks/recipes.py DATA PAIRS OUT [--every N] [--only ARM ...] [--dtype D]
 
-DATA is the starter's training corpus and PAIRS a folder in the MeViS layout. Every arm trains the same heat head for
-the same steps on the same scenes, 235 of the starter's, and leaves SAM2 as it is. Run it again to resume.
+DATA is the starter's training corpus and PAIRS a folder in the MeViS layout. Run it again to resume.
+
+The arm `paper-in-full` has the starter's scenes, trained parts and training time. The others are small: each trains
+the same heat head for the same steps on 235 of those scenes, leaves SAM2 as it is, and adds one thing to the one before.
 """
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from scores import clips_of, report, score_clip
 
+from event_sama.evaluation.protocols import PROTOCOLS
 from event_sama.pipeline import load_pipeline
+from event_sama.processing.processor import PROTOCOL
 from event_sama.training.recipe import Recipe, load_recipe
 from event_sama.training.run import train
 
 SCENES = {"stills": 200, "clips": 35}
-STEPS = 600
+STEPS = 400
+LONGER = 2.75  # with no renderer to train, the other stages take its time
 PAPER_INPUT = {
     "config": {"stem_picture": False},
     "feature_extractor": {
@@ -27,24 +32,38 @@ PAPER_INPUT = {
         "motion_size": None,
     },
 }
-PAPER_PROTOCOL = {"num_shown": 5, "shown": "first", "masks_at": "keyframes"}
-# Each arm's events, and how its recipe differs from the starter's. Each adds one thing to the one before.
-ARMS: dict[str, tuple[str, dict[str, Any]]] = {
-    "paper": ("paper", PAPER_INPUT),
-    "events": ("sensor", PAPER_INPUT),
-    "renderer": ("sensor", {"feature_extractor": {"motion_size": None}}),
-    "motion": ("sensor", {}),
+PAPER_PROTOCOL = {option: value for option, value in PROTOCOLS["paper"].items() if option in PROTOCOL}
+
+
+class Arm(NamedTuple):
+    run: str  # arms that differ only in their protocol share one
+    events: str
+    changes: dict[str, Any]  # to the starter's recipe
+    protocol: dict[str, Any]
+
+
+ARMS = {
+    "paper-in-full": Arm("paper-in-full", "paper", PAPER_INPUT, PAPER_PROTOCOL),
+    "paper": Arm("paper", "paper", PAPER_INPUT, PAPER_PROTOCOL),
+    "events": Arm("events", "sensor", PAPER_INPUT, PAPER_PROTOCOL),
+    "renderer": Arm("renderer", "sensor", {"feature_extractor": {"motion_size": None}}, PAPER_PROTOCOL),
+    "motion": Arm("motion", "sensor", {}, PAPER_PROTOCOL),
+    "protocol": Arm("motion", "sensor", {}, {}),
 }
 
 
-def recipe_of(arm: str, data: Path, out: Path) -> Recipe:
-    events, changes = ARMS[arm]
-    starter = load_recipe("starter", [f"corpus={data}", f"output_dir={out / arm}"])
-    render, heat, *_ = starter.stages
-    entries = [entry for entry in heat.mix if entry.scenes in SCENES]
-    mix = [entry.model_copy(update={"count": SCENES[entry.scenes], "events": events}) for entry in entries]
-    heat = heat.model_copy(update={"mix": mix, "steps": STEPS})
-    return starter.model_copy(update=changes | {"stages": [heat] if changes is PAPER_INPUT else [render, heat]})
+def recipe_of(arm: Arm, data: Path, out: Path) -> Recipe:
+    starter = load_recipe("starter", [f"corpus={data}", f"output_dir={out / arm.run}"])
+    *rendering, heat, masks, _ = starter.stages  # the last teaches the answer's wording, which no mask depends on
+    if arm.run == "paper-in-full":
+        stages = [stage.model_copy(update={"steps": round(LONGER * stage.steps)}) for stage in (heat, masks)]
+    else:
+        mix = [entry.model_copy(update={"count": SCENES[entry.scenes]}) for entry in heat.mix if entry.scenes in SCENES]
+        stages = [heat.model_copy(update={"mix": mix, "steps": STEPS})]
+    for stage in stages:
+        stage.mix = [entry.model_copy(update={"events": arm.events}) for entry in stage.mix]
+    stages = stages if arm.changes is PAPER_INPUT else rendering + stages
+    return starter.model_copy(update=arm.changes | {"stages": stages})
 
 
 def main() -> None:
@@ -53,13 +72,14 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--every", type=int, default=1, help="score every Nth frame")
     parser.add_argument("--only", nargs="+", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--dtype", default="auto", help="of inference")
     args = parser.parse_args()
-    for arm in args.only:
-        segment, (events, changes) = load_pipeline(train(recipe_of(arm, args.data, args.out))), ARMS[arm]
+    for name in args.only:
+        arm = ARMS[name]
+        segment = load_pipeline(train(recipe_of(arm, args.data, args.out)), dtype=args.dtype)
         segment.model.config.heat_floor = None  # it was chosen for the starter, and would empty a weaker arm's masks
-        protocol = PAPER_PROTOCOL if changes is PAPER_INPUT else {}
-        clips = clips_of(args.pairs, args.out / f"pairs-{events}", args.every, events)
-        report(arm, [item for clip in clips for item in score_clip(segment, *clip, **protocol)])
+        clips = clips_of(args.pairs, args.out / f"pairs-{arm.events}", args.every, arm.events)
+        report(name, [item for clip in clips for item in score_clip(segment, *clip, **arm.protocol)])
 
 
 if __name__ == "__main__":

@@ -14,6 +14,10 @@ MIN_THRESHOLD = 0.02
 MAX_STEP_US = 10_000_000  # sorting a step's events takes one counter per microsecond
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
 @dataclass(frozen=True)
 class SensorSettings:
     """How a simulated sensor responds. The defaults are the `sensor` recipe."""
@@ -36,19 +40,17 @@ class SensorSettings:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "SensorSettings":
         """Settings drawn from the range of real cameras, for training."""
-
-        def log_uniform(low: float, high: float) -> float:
-            return math.exp(rng.uniform(math.log(low), math.log(high)))
-
-        threshold = log_uniform(0.1, 0.4)
+        threshold = rng.uniform(
+            0.1, 0.55
+        )  # high ones are the hard ones, and footage has less contrast than photographs
         return cls(
             threshold=threshold,
             spread=threshold * rng.uniform(0.05, 0.2),
-            off_ratio=log_uniform(0.9, 1 / 0.9),
-            noise_hz=log_uniform(0.1, 5),
-            hot_share=log_uniform(2e-6, 1e-4),
-            hot_hz=log_uniform(200, 2000),
-            refractory_us=round(log_uniform(10, 1000)),
+            off_ratio=log_uniform(rng, 0.9, 1 / 0.9),
+            noise_hz=log_uniform(rng, 0.1, 5),
+            hot_share=log_uniform(rng, 2e-6, 1e-4),
+            hot_hz=log_uniform(rng, 200, 2000),
+            refractory_us=round(log_uniform(rng, 10, 1000)),
         )
 
 

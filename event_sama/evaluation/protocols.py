@@ -29,6 +29,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "use_aggregator": False,
         "masks_at": "keyframes",
         "prompt_every": 1,
+        "steadiness": 0,
     },
 }
 

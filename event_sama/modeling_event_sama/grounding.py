@@ -168,10 +168,15 @@ def join_layers(states: Tensor) -> Tensor:
     return F.layer_norm(states, states.shape[-1:]).transpose(1, 2).flatten(2)
 
 
+def hot_region(logits: Tensor) -> Tensor:
+    """Where (..., H, W) logits point."""
+    heat = logits.float().sigmoid()
+    return heat >= BOX_LEVEL * heat.amax(dim=(-2, -1), keepdim=True)
+
+
 def heat_to_boxes(logits: Tensor) -> Tensor:
     """(N, 1, H, W) logits to (N, 4) boxes as left, top, right, bottom in 0..1."""
-    heat = logits[:, 0].float().sigmoid()
-    inside = heat >= BOX_LEVEL * heat.amax(dim=(1, 2), keepdim=True)
+    inside = hot_region(logits[:, 0])
     sides = [inside.any(dim=1).byte(), inside.any(dim=2).byte()]
     starts = [side.argmax(dim=1) / side.shape[1] for side in sides]
     ends = [1 - side.flip(1).argmax(dim=1) / side.shape[1] for side in sides]

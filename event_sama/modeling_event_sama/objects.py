@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
+from event_sama.modeling_event_sama.follower import Follower
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.segmenter import Features
 from event_sama.modeling_event_sama.tracker import Tracker
@@ -48,6 +49,7 @@ class Objects:
         self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
         self.tracker = None if processor.prompt_every == 1 else Tracker(model.segmenter)
         self.steadier = Steadier(processor.steadiness * window_us) if processor.steadiness else None
+        self.follower = Follower(model, len(prompts)) if processor.steadiness and model.heat_head else None
         self.last_heat: Tensor | None = None  # of the last frame that the tracker was prompted on
 
     def locate(self, heat_frame: Tensor | None, time_us: int) -> Tensor | None:
@@ -68,12 +70,14 @@ class Objects:
         model, masks = self.model, np.zeros((self.prompts.shape[1], *size), bool)
         if features is None or not (chosen := self.to_decode(heat)):
             return masks
-        if self.tracker is None:
-            hints = model.hints(None if heat is None else heat[:, chosen])
-            logits = model.segmenter.decode(features, self.prompts[:, chosen], **hints).logits
-        else:
+        if self.tracker:
             self.last_heat = heat if prompted else self.last_heat
             tracked = self.tracker.step(features, self.prompts if prompted else None, **model.hints(heat))
             logits = model.blank_absent(tracked.logits, self.last_heat)
+        elif self.follower and heat is not None:
+            logits = self.follower.step(features, chosen, self.prompts[:, chosen], heat[:, chosen])
+        else:
+            hints = model.hints(None if heat is None else heat[:, chosen])
+            logits = model.segmenter.decode(features, self.prompts[:, chosen], **hints).logits
         masks[chosen] = EventProcessor.post_process_masks(logits, *size)[0].cpu().numpy()
         return masks

@@ -42,7 +42,7 @@ class _NoPositionCode(nn.Module):
 
 
 class Segmenter(Sam2VideoModel):
-    """SAM2's modules and weights, driven by `encode` and `decode`, or by a `Tracker` for memory.
+    """SAM2's modules and weights, driven by `encode` and `decode`, or through a `MemoryCodec` for memory.
 
     The inherited `forward` is not used: it takes no language vector, gives no gradient and blanks masks.
     """

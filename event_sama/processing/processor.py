@@ -62,7 +62,8 @@ class EventProcessor(ServedByPackage, ProcessorMixin):
         prompt_every: 1 prompts SAM2 on every frame. With more, the frames between are tracked with its memory. With
             0 it is never prompted again, as in SAMA, and so misses objects that appear late.
         prompt_first: How many frames are prompted before tracking starts.
-        steadiness: Over how many of the recording's windows the heat head's certainty is averaged. 0 is none.
+        steadiness: Over how many of the recording's windows the heat head's certainty is averaged. Above 0, masks
+            also follow their objects with SAM2's memory. It has no effect without a heat head.
         segment_answer: The answer to every request to segment, such as "[SEG].", or None to generate it.
     """
 

@@ -83,7 +83,7 @@ class Stage(Options):
     """One run of the optimiser. The defaults are the paper's."""
 
     name: str = Field("train", pattern=r"^\w[\w-]*$")
-    objective: Literal["answer", "render", "heat", "masks"] = "answer"
+    objective: Literal["answer", "render", "likeness", "heat", "masks"] = "answer"
     train: list[str] = Field(min_length=1)
     lora: Lora | None = None
     corpus: Path

@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -27,16 +28,26 @@ from event_sama.training.loop import run_stage
 from event_sama.training.objectives.answer import AnswerObjective
 from event_sama.training.objectives.base import Objective
 from event_sama.training.objectives.heat import HeatObjective
+from event_sama.training.objectives.likeness import LikenessObjective
 from event_sama.training.objectives.masks import MasksObjective
 from event_sama.training.objectives.render import RenderObjective
 from event_sama.training.parts import parameters_of, reset, unfreeze
 from event_sama.training.recipe import Recipe, Stage
 
-OBJECTIVES = {"answer": AnswerObjective, "render": RenderObjective, "heat": HeatObjective, "masks": MasksObjective}
+OBJECTIVES = {
+    "answer": AnswerObjective,
+    "render": RenderObjective,
+    "likeness": LikenessObjective,
+    "heat": HeatObjective,
+    "masks": MasksObjective,
+}
 
 
 def train(recipe: Recipe) -> Path:
     """Run a recipe, from its checkpoints if it has run before, and return the folder of the trained model."""
+    for earlier, later in pairwise(recipe.output_dir / f"{stage.name}.pt" for stage in recipe.stages):
+        if later.exists() and not earlier.exists():
+            raise ValueError(f"{later} did not start from this recipe's stage {earlier.stem}; choose a new output_dir")
     on_cpu = not torch.accelerator.is_available()
     native = torch.cuda.is_bf16_supported(False) if torch.cuda.is_available() else on_cpu and cpu_has_bf16()
     bf16 = recipe.precision == "bf16" or (recipe.precision == "auto" and native)

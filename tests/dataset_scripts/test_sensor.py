@@ -93,7 +93,7 @@ def test_a_seed_fixes_the_events_whatever_the_chunks(tmp_path, monkeypatch):
 def test_random_settings_span_real_cameras():
     rng = np.random.default_rng(0)
     thresholds = [SensorSettings.random(rng).threshold for _ in range(200)]
-    assert 0.1 <= min(thresholds) < 0.12 and 0.35 < max(thresholds) <= 0.4
+    assert 0.1 <= min(thresholds) < 0.12 and 0.5 < max(thresholds) <= 0.55
 
 
 def test_bad_input_is_refused():

@@ -65,16 +65,16 @@ def test_a_long_track_recalls_what_transformers_would(sam_2_1):
     for index in range(21):
         prompted = index in (0, 1, 18)
         tracker.step(frame(features, index), prompts[:1] if prompted else None)
-        memory = (tracker.prompted if prompted else tracker.tracked)[-1]
+        _, memory = (tracker.prompted if prompted else tracker.tracked)[-1]
         history["cond_frame_outputs" if prompted else "non_cond_frame_outputs"][index] = {
             "maskmem_features": memory.features.flatten(2).permute(2, 0, 1),
-            "maskmem_pos_enc": tracker._memory_code,
+            "maskmem_pos_enc": tracker.codec._memory_code,
             "object_pointer": memory.pointer,
         }
     coarse = features[2][21:]
     session = SimpleNamespace(output_dict_per_obj=[history], dtype=torch.float32)
     stock = segmenter._prepare_memory_conditioned_features(
-        session, 21, 0, False, coarse.flatten(2).permute(2, 0, 1), tracker._image_code, 100
+        session, 21, 0, False, coarse.flatten(2).permute(2, 0, 1), tracker.codec._image_code, 100
     )
     torch.testing.assert_close(tracker._recall(coarse)[0], stock)
 
@@ -88,7 +88,7 @@ def test_objects_are_tracked_independently_in_bounded_memory():
         masks = both.step(frame(features, index), given)
         alone = second.step(frame(features, index), None if given is None else given[:, 1:])
         torch.testing.assert_close(masks.logits[:, 1:], alone.logits, atol=1e-3, rtol=1e-3)
-    assert [memory.frame for memory in both.prompted] == [8, 16] and len(both.tracked) == 15
+    assert [number for number, _ in both.prompted] == [8, 16] and len(both.tracked) == 15
 
 
 def test_tracking_starts_with_a_prompt():

@@ -112,6 +112,13 @@ def test_the_starters_recipe_trains_stage_by_stage(precision, tmp_path, monkeypa
     assert_same({key: weights[key].half() for key in overlay}, overlay, 0 if precision == "fp32" else 0.02)
 
 
+def test_a_stage_cannot_be_put_before_one_that_has_run(tmp_path):
+    for name in "render", "heat":
+        (tmp_path / f"{name}.pt").touch()
+    with pytest.raises(ValueError, match="did not start from this recipe's stage likeness"):
+        run("starter", tmp_path)
+
+
 @pytest.fixture(scope="module")
 def uninterrupted(home, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -12,12 +12,13 @@ from event_sama.processing.masks import decode_mask
 from event_sama.training.examples import Example
 from event_sama.training.objectives.base import Objective
 
-CROP = 192
 ON_OBJECTS = 0.6
 LEVELS = 4
 
 
 class RenderObjective(Objective):
+    crop = 192
+
     def prepare(self, example: Example) -> Example:
         if not {"traces", "grey"} <= example.tensors.keys():
             raise ValueError("the render objective needs a processor that makes traces, and a mix of scenes")
@@ -25,13 +26,16 @@ class RenderObjective(Objective):
         return example._replace(tensors={"pair": pair.half().contiguous(memory_format=torch.channels_last)})
 
     def losses(self, examples: list[Example], rng: np.random.Generator) -> dict[str, Tensor]:
-        crops = []
+        crops, crop = [], self.crop
         for sample, tensors in examples:
             frame, side = int(rng.integers(len(tensors["pair"]))), tensors["pair"].shape[-1]
-            top, left = (side * _centre(sample, frame, rng) - CROP // 2).clip(0, max(side - CROP, 0)).astype(int)
-            crops.append(tensors["pair"][frame, :, top : top + CROP, left : left + CROP].float())
+            top, left = (side * _centre(sample, frame, rng) - crop // 2).clip(0, max(side - crop, 0)).astype(int)
+            crops.append(tensors["pair"][frame, :, top : top + crop, left : left + crop].float())
         batch = torch.stack(crops).to(self.model.device)
-        picture, truth = self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:]
+        return self.compare(self.part("renderer").reconstruct(batch[:, :-1]).float(), batch[:, -1:])
+
+    def compare(self, picture: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        """The losses of (B, 1, crop, crop) pictures."""
         error = l1_loss(picture, truth)
         return {"loss": error + detail_loss(picture, truth), "error": error}
 

@@ -20,6 +20,15 @@ stages:
     micro_batch_size: 4
     learning_rate: 1.5e-3
 
+  - name: likeness
+    objective: likeness
+    train: [renderer]
+    mix: [*stills, *clips]
+    steps: 800
+    batch_size: 2
+    micro_batch_size: 2
+    learning_rate: 5.0e-4
+
   - name: heat
     objective: heat
     train: [heat_head]

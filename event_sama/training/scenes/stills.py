@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from event_sama.dataset_scripts.sensor import Sensor, SensorSettings
+from event_sama.dataset_scripts.sensor import Sensor, SensorSettings, log_uniform
 from event_sama.processing.stream import EventStream
 from event_sama.training.scenes.photos import Photo, Photos
 from event_sama.training.scenes.scene import (
@@ -71,7 +71,7 @@ class StillScenes:
         kind = rng.choice(list(self.kinds), p=list(self.kinds.values()))
         count = rng.choice([1, 2, 3], p=[0.1, 0.7, 0.2]) if kind in ("mixed", "near") else 1
         height, widths = draw_panels(rng, count)
-        speed = sum(widths) / 848 * _between(rng, 1.5, 6)
+        speed = sum(widths) / 848 * log_uniform(rng, 1.5, 6)
         still_camera = kind in STILL_CAMERAS and rng.random() < STILL_CAMERAS[kind]
         panels = [self._panel(rng, kind, width, height, speed, still_camera) for width in widths]
 
@@ -112,9 +112,9 @@ class StillScenes:
             backdrop = Photo(detail * np.float32(rng.uniform(0, 0.4)) + np.float32(rng.uniform(0.4, 0.6)), [])
         panel = Panel(backdrop.grey, camera, [], backdrop.things)
         if kind == "crowd":
-            count, size = int(rng.integers(2, 5)), _between(rng, 0.08 if still_camera else 0.22, 0.6)
+            count, size = int(rng.integers(2, 5)), log_uniform(rng, 0.08 if still_camera else 0.22, 0.6)
         elif kind == "far":
-            count, size = int(rng.integers(1, 4)), _between(rng, 0.06, 0.2)
+            count, size = int(rng.integers(1, 4)), log_uniform(rng, 0.06, 0.2)
         else:
             count, size = 1, rng.uniform(0.25, 0.85)
         alike = rng.random() < 0.55
@@ -152,10 +152,6 @@ class ExtremeScenes(StillScenes):
     """Subjects so near that they overflow the view, or so far that they cover a patch or two."""
 
     kinds: ClassVar = {"near": 0.55, "far": 0.45}
-
-
-def _between(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _centre(photo: Photo) -> NDArray[np.float64]:
@@ -198,7 +194,7 @@ def _fill_hole(picture: NDArray[np.float32], hole: NDArray[np.bool_]) -> NDArray
 
 def _motion(rng: np.random.Generator, speed: float, centre: NDArray, bend: float) -> Motion:
     """A drift of up to `speed` pixels a step with a sway, and some turning and stretching about `centre`."""
-    speed *= _between(rng, 0.3, 1.35)
+    speed *= log_uniform(rng, 0.3, 1.35)
     angle = rng.normal(0, 0.7) + np.pi * rng.integers(2)
     drift = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(0.3, 1)
     sway, phase, pace = rng.normal(0, 0.4, 2), rng.uniform(0, 2 * np.pi, 2), rng.uniform(0.08, 0.35, 2)
