@@ -4,8 +4,8 @@
 
 DATA is the starter's training corpus and PAIRS a folder in the MeViS layout. Run it again to resume.
 
-The arm `paper-in-full` has the starter's scenes, trained parts and training time. The others are small: each trains
-the same heat head for the same steps on 235 of those scenes, leaves SAM2 as it is, and adds one thing to the one before.
+The arm `paper-in-full` has the starter's scenes, trained parts and training time. The others are small: each
+trains the heat head alone, for the same steps on 235 of those scenes, and adds one thing to the arm before it.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from event_sama.training.run import train
 
 SCENES = {"stills": 200, "clips": 35}
 STEPS = 400
-LONGER = 2.75  # with no renderer to train, the other stages take its time
+LONGER = 3  # with no renderer to train, the other stages take its time
 PAPER_INPUT = {
     "config": {"stem_picture": False},
     "feature_extractor": {
@@ -56,7 +56,7 @@ def recipe_of(arm: Arm, data: Path, out: Path) -> Recipe:
     starter = load_recipe("starter", [f"corpus={data}", f"output_dir={out / arm.run}"])
     *rendering, heat, masks, _ = starter.stages  # the last teaches the answer's wording, which no mask depends on
     if arm.run == "paper-in-full":
-        stages = [stage.model_copy(update={"steps": round(LONGER * stage.steps)}) for stage in (heat, masks)]
+        stages = [stage.model_copy(update={"steps": LONGER * stage.steps}) for stage in (heat, masks)]
     else:
         mix = [entry.model_copy(update={"count": SCENES[entry.scenes]}) for entry in heat.mix if entry.scenes in SCENES]
         stages = [heat.model_copy(update={"mix": mix, "steps": STEPS})]
