@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
+from multiprocessing.synchronize import Barrier
 from typing import Any, TypeVar
 
 import cv2
@@ -66,12 +67,15 @@ def _start(workers: int, module: str) -> ProcessPoolExecutor:
     context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
     if os.name != "nt":
         context.set_forkserver_preload([module])  # imported once, however many workers there are
-    pool = ProcessPoolExecutor(workers, context, _prepare_worker)
-    pool.submit(int).result()  # workers that cannot start are no job's fault
+    # The pool adds a worker only when none is idle, and one added while another dies is waited for without end.
+    # The barrier keeps each busy until all have started.
+    pool = ProcessPoolExecutor(workers, context, _prepare_worker, (context.Barrier(workers),))
+    for future in [pool.submit(int) for _ in range(workers)]:
+        future.result()  # workers that cannot start are no job's fault
     return pool
 
 
-def _prepare_worker() -> None:
+def _prepare_worker(started: Barrier) -> None:
     def leave_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
@@ -80,6 +84,7 @@ def _prepare_worker() -> None:
 
     cv2.setNumThreads(1)
     threading.Thread(target=leave_with_parent, daemon=True).start()
+    started.wait()
 
 
 def connect_to_ray(address: str) -> int:

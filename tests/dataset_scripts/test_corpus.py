@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
@@ -223,6 +224,13 @@ def test_workers_give_the_same_manifest_and_corpus(root, manifest, reference, tm
 
 def test_a_job_that_kills_its_worker_is_singled_out():
     assert list(map_locally(conversion_runs.die_on_three, range(6), 2, str)) == [0, 1, 4, "3", 16, 25]
+
+
+def test_no_worker_starts_once_jobs_run():
+    before = set(multiprocessing.active_children())
+    results = map_locally(conversion_runs.die_on_three, [2], 3, str)
+    assert next(results) == 4 and len(set(multiprocessing.active_children()) - before) == 3
+    results.close()
 
 
 @pytest.mark.slow
