@@ -19,8 +19,6 @@ class LikenessObjective(RenderObjective):
     crop = 224  # one attention window of SAM2's third stage
 
     def compare(self, picture: Tensor, truth: Tensor) -> dict[str, Tensor]:
-        if not self.model.config.stem_picture:
-            raise ValueError("the likeness objective needs a ViT that reads the picture")
         losses = super().compare(picture, truth)
         picture, truth = (grey.expand(-1, 3, -1, -1) for grey in (picture, truth))
         for name, states in ("vit", self._vit_states), ("sam2", self._sam2_states):
@@ -29,6 +27,8 @@ class LikenessObjective(RenderObjective):
 
     def _vit_states(self, crops: Tensor) -> list[Tensor]:
         """Each crop stands for the top left of a frame, and the other patches are left out."""
+        if self.model.stem.picture is None:
+            raise ValueError("the likeness objective needs a ViT that reads the picture")
         config, tower, patch = self.model.config, self.model.vision_tower, self.model.stem.picture.stride[0]
         side = tower.image_size // patch
         part = math.ceil(side * crops.shape[-1] / self.processor.feature_extractor.picture_size)
@@ -50,4 +50,5 @@ def _distance(states: Tensor, wanted: Tensor) -> Tensor:
     """One less the mean cosine of (..., width) states, in what sets each of the wanted ones apart from the rest."""
     states, wanted = (layer_norm(x.float().flatten(0, -2), x.shape[-1:]) for x in (states, wanted))
     deviation, mean = torch.std_mean(wanted, dim=0)
-    return 1 - cosine_similarity(*((x - mean) / deviation.clamp(min=1e-3) for x in (states, wanted))).mean()
+    states, wanted = ((x - mean) / deviation.clamp(min=1e-3) for x in (states, wanted))
+    return 1 - cosine_similarity(states, wanted).mean()
