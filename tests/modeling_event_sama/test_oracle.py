@@ -144,7 +144,7 @@ def track(model, frames, prompt):
     tracker, rows = Tracker(model.segmenter), []
     for index, features in enumerate(frames):
         masks = tracker.step(features, prompt[None, None] if index < 2 else None)
-        memory = (tracker.prompted if index < 2 else tracker.tracked)[-1]
+        _, memory = (tracker.prompted if index < 2 else tracker.tracked)[-1]
         decoded = masks.logits[0, :, ::3, ::3], masks.ious[0], masks.object_scores[0]
         rows.append((*decoded, memory.pointer, memory.features[..., ::7, ::7]))
     columns = (torch.cat(column) for column in zip(*rows, strict=True))
