@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scores import PAPER_PROTOCOL
 from timing import steer, timed
 
 from event_sama.cli.demo import SAMPLE
@@ -23,7 +24,6 @@ SENTENCES = [
     for thing in ("cat", "person", "small car", "dog with a long tail")
     for doing in ("on the left", "that turns around", "moving towards the camera", "standing still")
 ]
-PAPER = {"shown": "first", "num_shown": 5, "use_aggregator": False, "masks_at": "keyframes", "steadiness": 0}
 
 
 @torch.no_grad()
@@ -69,7 +69,7 @@ def main() -> None:
 
     segment(SAMPLE, "warm-up", **times(1))
 
-    paper = PAPER | times(args.keyframes) | {"num_keyframes": args.keyframes}
+    paper = PAPER_PROTOCOL | times(args.keyframes) | {"num_keyframes": args.keyframes}
     shared, together = timed(lambda: segment(SAMPLE, SENTENCES, **paper))
     single, alone = timed(lambda: segment(SAMPLE, SENTENCES[0], **paper))
     differing = (together[0]["masks"][:] != alone["masks"][:]).sum()

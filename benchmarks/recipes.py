@@ -12,11 +12,9 @@ import argparse
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scores import clips_of, report, score_clip
+from scores import PAPER_PROTOCOL, clips_of, report, score_clip
 
-from event_sama.evaluation.protocols import PROTOCOLS
 from event_sama.pipeline import load_pipeline
-from event_sama.processing.processor import PROTOCOL
 from event_sama.training.recipe import Recipe, load_recipe
 from event_sama.training.run import train
 
@@ -32,7 +30,6 @@ PAPER_INPUT = {
         "motion_size": None,
     },
 }
-PAPER_PROTOCOL = {option: value for option, value in PROTOCOLS["paper"].items() if option in PROTOCOL}
 
 
 class Arm(NamedTuple):

@@ -40,9 +40,8 @@ class SensorSettings:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "SensorSettings":
         """Settings drawn from the range of real cameras, for training."""
-        threshold = rng.uniform(
-            0.1, 0.55
-        )  # high ones are the hard ones, and footage has less contrast than photographs
+        # High thresholds are the hard ones, and footage has less contrast than photographs.
+        threshold = rng.uniform(0.1, 0.55)
         return cls(
             threshold=threshold,
             spread=threshold * rng.uniform(0.05, 0.2),
