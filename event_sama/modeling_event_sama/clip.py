@@ -141,8 +141,8 @@ class Clip:
         if groups and self.model.heat_head:
             self._see([chunk[step] for step in prompted if chunk[step].heat is None])
         heats = {
-            (step, group): group.locate(chunk[step].heat, times_us[step]) if step in prompted else None
-            for step in chunk
+            (step, group): group.locate(frame.heat, frame.tokens, times_us[step]) if step in prompted else None
+            for step, frame in chunk.items()
             for group in groups
         }
         self._encode([chunk[step] for step in chunk if any(group.to_decode(heats[step, group]) for group in groups)])

@@ -41,6 +41,8 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
             there is no heat head, and SAM2 is prompted by the [SEG] vector alone.
         heat_width: The width of the heat head.
         heat_floor: Where a heat map's logits all lie below this, the object counts as absent and its mask is empty.
+        yes_floor: The language model is asked about objects near or under `heat_floor`, and log-odds of yes above
+            this speak for them. With None it is not asked.
         bce_weight, dice_weight, heat_weight: The weights of these losses beside the text's cross-entropy.
         num_loss_points: At how many points of a mask BCE and Dice are taken.
         format_version: The version of the checkpoint's layout.
@@ -73,6 +75,7 @@ class EventSamaConfig(ServedByPackage, PreTrainedConfig):
     heat_text_layers: list[int] | tuple[int, ...] = ()
     heat_width: int = 96
     heat_floor: float | int | None = None
+    yes_floor: float | int | None = None
     bce_weight: float | int = 2.0
     dice_weight: float | int = 0.5
     heat_weight: float | int = 1.0

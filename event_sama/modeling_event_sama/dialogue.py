@@ -58,9 +58,7 @@ class Dialogue:
         if length >= limit:
             raise ValueError(f"the conversation has {length} tokens, and the language model reads {limit} at most")
 
-        cache = DynamicCache(
-            [[states.expand(len(rows), -1, -1, -1) for states in layer[:2]] for layer in self.cache], model.config
-        )
+        cache = self._branch(len(rows))
         mask, embeddings = pad(mask, (past, 0), value=1), model.embed(ids, list(visual_tokens))
         answers = [processor.encode_answer(turn.answer) if turn.answer else [] for turn in turns]
         if all(answers):
@@ -90,6 +88,20 @@ class Dialogue:
             Answer(self._text(answer), processor.expressions_of(turn, answer), its_prompts)
             for turn, answer, its_prompts in zip(turns, answers, prompts, strict=True)
         ]
+
+    def odds_of_yes(self, questions: Sequence[list[int]]) -> Tensor:
+        """(N,) log-odds that the answer to each tokenised question, as the next turn, starts with yes and not no."""
+        model, past = self.model, self.cache.get_seq_length()
+        ids, mask = (tensor.to(model.device) for tensor in self.processor.pad(questions))
+        states = model.read(model.embed(ids), pad(mask, (past, 0), value=1), cache=self._branch(len(questions)))
+        yes, no = (self.processor.encode_answer(word)[0] for word in ("Yes", "No"))
+        logits = model.predict_tokens(states[:, -1]).float()
+        return logits[:, yes] - logits[:, no]
+
+    def _branch(self, count: int) -> DynamicCache:
+        """The conversation so far, `count` times over. Adding to it leaves this one as it is."""
+        layers = [[states.expand(count, -1, -1, -1) for states in layer[:2]] for layer in self.cache]
+        return DynamicCache(layers, self.model.config)
 
     def _closed(self, generated: list[int]) -> list[int]:
         """An answer without padding and ending in the format's marker, however generation stopped."""

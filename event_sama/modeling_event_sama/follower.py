@@ -14,10 +14,10 @@ PATIENCE = 0.4  # how much fit beyond that is given up, over successive frames, 
 
 
 class Follower:
-    """Decodes each frame twice: from the prompts alone, and with SAM2's memory of each object's last mask.
+    """Decodes each frame twice: from the prompts, and from SAM2's memory of each object's last mask.
 
-    Memory draws the better outline, but heeds the prompts little, so it would never leave a wrong object or take in a
-    new one. Its mask is therefore kept only until the fresh ones have fitted the heat map clearly better.
+    Memory draws the better outline, but would never leave a wrong object or take in a new one, even if it were given
+    the prompts. Its mask is therefore kept only until the fresh ones have fitted the heat map clearly better.
     """
 
     def __init__(self, model: EventSamaParts, count: int) -> None:
@@ -29,12 +29,12 @@ class Follower:
 
     def step(self, features: Features, objects: list[int], prompts: Tensor, heat: Tensor) -> Tensor:
         """The (1, n, h, w) mask logits of n `objects` on the next frame, from their prompts and heat maps."""
-        sam, hints, doubt = self.model.segmenter, self.model.hints(heat), self.doubt[objects]
+        sam, doubt = self.model.segmenter, self.doubt[objects]
         fine, middle, coarse = features = sam.narrow(features)
-        masks = sam.decode(features, prompts, **hints)
+        masks = sam.decode(features, prompts, **self.model.hints(heat))
         if doubt.isfinite().any():
             last = Memory(*(part[objects] for part in self.memory))
-            followed = sam.decode_conditioned(self.codec.recall(coarse, [(last, 1)]), fine, middle, prompts, **hints)
+            followed = sam.decode_conditioned(self.codec.recall(coarse, [(last, 1)]), fine, middle)
             doubt = (doubt + _fit(masks, heat) - _fit(followed, heat) - SLACK).clamp(min=0)
             for part, its in zip(masks, followed, strict=True):
                 part[0, doubt < PATIENCE] = its[0, doubt < PATIENCE]

@@ -110,15 +110,29 @@ class HeatHead(nn.Module):
     def encode_text(self, states: Tensor, attention_mask: Tensor) -> Tensor:
         """(N, layers, L, D) states, the embeddings first, to (N, Q). Each part weighs the words in its own way."""
         states = join_layers(states)
-        words = self.words(0.7 * self.standard_words(states))
-        weights = self.word_weights(words).masked_fill(attention_mask[..., None] == 0, torch.finfo(words.dtype).min)
-        for_lens, for_what, for_which = weights.softmax(dim=1).mT.split(NOUNS, dim=1)
+        words, (for_lens, for_what, for_which) = self._read(states, attention_mask)
         names = F.linear(for_lens @ states[..., : self.lens.shape[1]], self.lens, self.lens_offset / 10)
         nouns = for_what @ words
         names = F.normalize(names, dim=-1) * (40 + 4 * self.lens_gain(nouns))
         learnt = self.lens_alone(self.what(nouns).flatten(1)).unflatten(1, (NOUNS, -1))
         matched = torch.cat([names, learnt], dim=-1).flatten(1)
         return torch.cat([matched, 4 * self.which(for_which @ words)[:, 0]], dim=1)
+
+    def naming(self, states: Tensor, attention_mask: Tensor) -> Tensor:
+        """(N, L), from the same inputs: how far the lens takes each token for the name of the thing."""
+        _, (for_lens, *_) = self._read(join_layers(states), attention_mask)
+        return for_lens.mean(dim=1)
+
+    def _read(self, states: Tensor, attention_mask: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+        words = self.words(0.7 * self.standard_words(states))
+        weights = self.word_weights(words).masked_fill(attention_mask[..., None] == 0, torch.finfo(words.dtype).min)
+        return words, weights.softmax(dim=1).mT.split(NOUNS, dim=1)
+
+    def without_learnt(self, queries: Tensor) -> Tensor:
+        """(N, Q) queries that match through the lens alone, as some of those in training do."""
+        nouns, which = queries.split([NOUNS * self.parts[0], TRAITS], dim=-1)
+        names = nouns.unflatten(1, (NOUNS, -1))[..., : len(self.lens)]
+        return torch.cat([F.pad(names, (0, self.parts[0] - len(self.lens))).flatten(1), which], dim=1)
 
     def forward(self, frames: Tensor, queries: Tensor) -> Tensor:
         """(T, h * w, C) frames and their (T, N, Q) queries to (T, N, 2h, 2w) logits."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
+from event_sama.modeling_event_sama.finder import Finder
 from event_sama.modeling_event_sama.follower import Follower
 from event_sama.modeling_event_sama.modeling import EventSamaModel
 from event_sama.modeling_event_sama.segmenter import Features
@@ -45,17 +46,19 @@ class Objects:
         self, model: EventSamaModel, processor: EventProcessor, prompts: Tensor, phrases: list[str], window_us: float
     ) -> None:
         self.model, self.prompts = model, prompts[None]
-        words = processor.encode_expressions(phrases)
-        self.queries = model.heat_queries(**{name: tensor.to(model.device) for name, tensor in words.items()})
+        self.finder = Finder(model, processor, phrases) if model.heat_head else None
         self.tracker = None if processor.prompt_every == 1 else Tracker(model.segmenter)
         self.steadier = Steadier(processor.steadiness * window_us) if processor.steadiness else None
-        self.follower = Follower(model, len(prompts)) if processor.steadiness and model.heat_head else None
+        follows = processor.steadiness and self.finder and not self.tracker
+        self.follower = Follower(model, len(prompts)) if follows else None
         self.last_heat: Tensor | None = None  # of the last frame that the tracker was prompted on
 
-    def locate(self, heat_frame: Tensor | None, time_us: int) -> Tensor | None:
+    def locate(self, heat_frame: Tensor | None, tokens: Tensor | None, time_us: int) -> Tensor | None:
         """The (1, N, h, w) heat on the next prompted frame, or None without a heat head."""
-        heat = self.model.locate(heat_frame, self.queries)
-        return heat if heat is None or self.steadier is None else self.steadier(heat, time_us)
+        if self.finder is None or heat_frame is None or tokens is None:
+            return None
+        heat = self.finder(heat_frame, tokens)
+        return heat if self.steadier is None else self.steadier(heat, time_us)
 
     def to_decode(self, heat: Tensor | None) -> list[int]:
         """The objects for which SAM2 has to see a frame: those that are present, or all if it tracks."""

@@ -75,6 +75,7 @@ def assemble_starter(weights: str | Path | None = WEIGHTS, **changes: Any) -> tu
         heat_vision_layers=[7, 12],
         heat_text_layers=[0, 12],
         heat_floor=0,
+        yes_floor=0,
     )
     config.update(changes)
     state = _smolvlm_weights(vlm, VISION_SIZE // vision.patch_size) | sam2.state_dict(prefix="segmenter.")

@@ -27,7 +27,7 @@ def follow(heats, remembered):
     features, prompts = sam.encode(torch.zeros(1, 3, size, size)), torch.zeros(1, 1, sam.hidden_dim)
     masks = sam.decode(features, prompts)
     sam.decode = lambda *_, mask_prompts, boxes: masks._replace(logits=mask_prompts.clone())
-    sam.decode_conditioned = lambda *_, **hints: masks._replace(logits=remembered)
+    sam.decode_conditioned = lambda *_: masks._replace(logits=remembered)
     follower = Follower(model, 1)
     return [torch.equal(follower.step(features, [0], prompts, heat), remembered) for heat in heats]
 
