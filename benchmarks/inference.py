@@ -15,6 +15,8 @@ from timing import steer, timed
 
 from event_sama.cli.demo import SAMPLE
 from event_sama.cli.model_options import add_model_arguments
+from event_sama.modeling_event_sama.dialogue import Dialogue
+from event_sama.modeling_event_sama.finder import Finder
 from event_sama.pipeline import EventSegmentationPipeline, load_pipeline
 from event_sama.processing.prompts import Turn
 from event_sama.processing.readers import open_events
@@ -51,6 +53,16 @@ def bare_backbones(segment: EventSegmentationPipeline, frames: int) -> float:
     return timed(work)[0]
 
 
+@torch.no_grad()
+def second_opinions(segment: EventSegmentationPipeline, frames: int) -> float:
+    """What the language model adds for one sentence that is in doubt on every frame."""
+    model, processor = segment.model, segment.processor
+    finder = Finder(model, processor, SENTENCES[:1])
+    tokens = torch.randn(frames, 1, processor.tokens_per_frame, model.config.text_config.hidden_size)
+    tokens = tokens.to(model.device, model.dtype)
+    return timed(lambda: [Dialogue(model, finder.processor, its).odds_of_yes(finder.questions) for its in tokens])[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_arguments(parser)
@@ -84,6 +96,9 @@ def main() -> None:
     report(f"16 sentences against 1, {args.frames} frames", many, one, f"{many / one:.2f} times the time")
     report("One sentence from file to masks, against bare backbones", one, bare, f"{one / bare:.2f} times the time")
     report("A second chat turn, against the first", second, one, f"{one / second:.1f} times as fast")
+    if segment.model.heat_head:
+        asking = second_opinions(segment, args.frames)
+        report("Second opinions on all frames, against one sentence", asking, one, f"{asking / one:.2f} times the time")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import event_sama
 from event_sama.cli import main
 from event_sama.cli.demo import SAMPLE
 from event_sama.modeling_event_sama import starter
+from event_sama.modeling_event_sama.finder import Finder
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,26 @@ def test_an_object_is_found_when_it_appears_and_not_before(folder, monkeypatch):
     segment = pipeline("event-segmentation", model="event-sama")
     (cat,) = segment(events, text=["the cat"], times_us=[250_000, 10_250_000])
     assert not cat["masks"][0].any() and halves(cat["masks"][1])[1] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("road_cars.aedat4", "the cars"), ("person_fish.npz", "the person"), ("ncaltech_face.bin", "the face")],
+)
+def test_real_recordings_show_their_subject_and_no_giraffe(folder, shared, name, text):
+    events = event_sama.open_events(shared / "recordings" / name)
+    segment = pipeline("event-segmentation", model=str(folder))
+    subject, giraffe = segment(events, [text, "a giraffe"], times_us=[(events.start_us + events.end_us) // 2])
+    assert subject["masks"][0].any() and not giraffe["masks"][0].any()
+
+
+def test_the_language_model_is_asked_about_the_thing_and_not_its_colour(folder):
+    segment = pipeline("event-segmentation", model=str(folder))
+    finder = Finder(segment.model, segment.processor, ["a brown cat on the right", "a grey rhino walking"])
+    cat, rhino = map(segment.processor.decode, finder.questions)
+    assert "Is there a cat in" in cat and "Is there a rhino in" in rhino
+    odds = segment.open(SAMPLE, times_us=[250_000]).dialogue.odds_of_yes(finder.questions)
+    assert odds[0] > segment.model.config.yes_floor > odds[1]
 
 
 def test_the_notebook_shows_its_results_as_pictures(folder):
