@@ -78,27 +78,30 @@ def sensors(segment: EventSegmentationPipeline, clips: Clips, root: Path) -> Non
 
 @torch.no_grad()
 def rendering(segment: EventSegmentationPipeline, clips: Clips, root: Path) -> None:
-    """SAM 2.1 tiny as published, at the model's size, prompted with each frame's true box: on RGB and the rendering."""
+    """SAM 2.1 tiny as published, at the model's size, prompted with each frame's true box: on RGB and the rendering.
+
+    What it loses at a high threshold is lost before any sentence is read.
+    """
     model, extractor = segment.model, segment.processor.feature_extractor
     sam2 = Segmenter.from_pretrained(starter.SAM2, revision=starter.SAM2_REVISION, config=model.segmenter.config)
     model.segmenter, items = sam2.to(model.device, model.dtype), []
-    for sample, events in clips():
+    for (sample, usual), (_, faint) in zip(clips(), clips("threshold-0.4", SENSORS["threshold-0.4"]), strict=True):
         truth, size = united_track(sample, [0]), (sample["height"], sample["width"])
         images = folder_images(root / "JPEGImages", sample["id"], sample["frame_names"])
         masks = defaultdict(list)
-        for mask, image, inputs in zip(
-            truth, images, extractor.chunks(events, sample["frame_times_us"], chunk_size=1), strict=True
-        ):
+        streams = (extractor.chunks(events, sample["frame_times_us"], chunk_size=1) for events in (usual, faint))
+        for mask, image, *inputs in zip(truth, images, *streams, strict=True):
             corner, extent = np.reshape(cv2.boundingRect(np.uint8(mask)), (2, 2)) / size[::-1]
             box = torch.tensor([[[*corner, *(corner + extent)]]])
             pictures = {"rgb": extractor.from_images([image])["pixel_values"].to(model.device)}
-            pictures["rendering"] = model.render(inputs["traces"].to(model.device))
+            pictures["rendering"], pictures["at-0.4"] = (model.render(x["traces"].to(model.device)) for x in inputs)
             for name, picture in pictures.items():
                 logits = sam2.decode(model.encode_for_masks(picture), None, box).logits
                 masks[name].append(segment.processor.post_process_masks(logits, *size)[0, 0].cpu().numpy())
         j = {name: track_jf(MaskTrack.from_masks(track, *size), truth)[:, 0].mean() for name, track in masks.items()}
-        items.append({"video": sample["id"], "category": None, **j, "loss": j["rgb"] - j["rendering"]})
-    report("J with the true box", items, ["rgb", "rendering", "loss"])
+        losses = {"loss": j["rgb"] - j["rendering"], "loss-at-0.4": j["rendering"] - j["at-0.4"]}
+        items.append({"video": sample["id"], "category": None, **j, **losses})
+    report("J with the true box", items, ["rgb", "rendering", "loss", "at-0.4", "loss-at-0.4"])
 
 
 def sentences(segment: EventSegmentationPipeline, clips: Clips, root: Path) -> None:
