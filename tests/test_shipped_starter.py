@@ -46,7 +46,8 @@ def test_the_demo_finds_the_cat_and_the_person(folder, tmp_path):
     assert len(times) == 12 and (tmp_path / "overlay.mp4").stat().st_size
     for index in range(len(times)):
         cat, person = (halves(Image.open(tmp_path / text / f"{index:05d}.png")) for text in "01")
-        assert cat[0] < 0.05 and cat[1] > 0.3 and person[0] > 0.1 and person[1] < 0.05  # her head, not her suit
+        assert cat[0] < 0.08 and cat[1] > 0.6  # with a strip of the other photograph, along the seam
+        assert person[0] > 0.1 and person[1] < 0.05  # her head, not her suit
 
 
 def test_an_object_is_found_when_it_appears_and_not_before(folder, monkeypatch):
