@@ -9,11 +9,7 @@ from event_sama.processing.prompts import Turn
 
 PHRASES = ["a car", "the longer sentence", "[SEG] <image> {} <mask>"]
 
-
-@pytest.fixture(autouse=True)
-def no_gradients():
-    with torch.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("no_gradients")
 
 
 def look(model, processor):

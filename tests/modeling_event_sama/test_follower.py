@@ -7,12 +7,6 @@ from event_sama.modeling_event_sama.follower import Follower
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
 
-@pytest.fixture
-def no_gradients():
-    with torch.no_grad():
-        yield
-
-
 def bars(*spans):
     logits = torch.full((1, 1, 16, 16), -20.0)
     for start, stop in spans:

@@ -21,11 +21,7 @@ from event_sama.registration import EventProcessor, EventSamaModel
 SHOWN = [0, 1, 2, 3, 4]
 ANSWER_LENGTH = 7
 
-
-@pytest.fixture(autouse=True)
-def no_gradients():
-    with torch.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("no_gradients")
 
 
 @pytest.fixture(scope="module")
