@@ -80,9 +80,11 @@ def test_cached_answers_are_those_of_generate(family):
 @pytest.mark.parametrize("options", [{}, {"prompt_every": 3}, {"steadiness": 16}])
 def test_chunks_of_any_size_agree(options):
     segment = make()
+    segment.model.double()  # a random memory triples rounding errors on every frame, and batches round differently
     clips = [segment.open(EVENTS, times_us=TIMES, progress=False, **options) for _ in range(2)]
     clips[1].chunk_size = 4
-    assert_same(*(segment.ask(clip, "it")["masks"] for clip in clips))
+    singly, chunked = (segment.ask(clip, "it")["masks"] for clip in clips)
+    assert singly == chunked and 0 < np.mean(singly) < 1
 
 
 def test_no_frame_is_encoded_twice_however_many_sentences_and_turns():
