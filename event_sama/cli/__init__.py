@@ -27,9 +27,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    usual_format = warnings.formatwarning
     warnings.formatwarning = lambda message, *_, **__: f"event-sama {args.command}: warning: {message}\n"
     try:
         return args.run(args) or 0
     except (ValueError, OSError) as error:
         print(f"event-sama {args.command}: {error}", file=sys.stderr)
         return 1
+    finally:
+        warnings.formatwarning = usual_format

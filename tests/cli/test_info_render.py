@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import av
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from event_files import evt3
 from PIL import Image
 
-from event_sama.cli import main
+from event_sama.cli import info, main
 from event_sama.processing.stream import EventStream
 
 
@@ -29,6 +30,16 @@ def test_info(recording, capsys):
     facts = json.loads(capsys.readouterr().out)
     assert (facts["width"], facts["height"], facts["hot_pixels"]) == (41, 61, [[20, 30]])
     assert facts["events_per_pixel_per_second"] == pytest.approx(5400 / 2500 / 3, rel=0.01)
+
+
+def test_warnings_carry_a_commands_name_only_while_it_runs(monkeypatch):
+    def shown(*_):
+        return warnings.formatwarning("odd", UserWarning, "mine.py", 1)
+
+    before, during = shown(), []
+    monkeypatch.setattr(info, "run", lambda _: during.append(shown()))
+    assert main(["info", "a.raw"]) == 0
+    assert during == ["event-sama info: warning: odd\n"] and shown() == before
 
 
 def test_a_picture_shows_orientation_and_polarity_but_no_hot_pixel(recording, tmp_path):
